@@ -1,0 +1,39 @@
+"""The `vitalmend` command. Each subcommand is imported only when it is used."""
+
+import importlib
+import pkgutil
+
+import click
+
+from agent import commands
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [module.name for module in pkgutil.iter_modules(commands.__path__)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"agent.commands.{cmd_name}").command
+        command.name = cmd_name
+        return command
+
+    def invoke(self, ctx: click.Context) -> object:
+        from models.runtime import ModelError
+        from stream.readings import InputError
+
+        try:
+            return super().invoke(ctx)
+        except (InputError, ModelError) as error:
+            raise click.ClickException(str(error)) from error
+        except BrokenPipeError:
+            raise  # click ends quietly when a pager or `head` stops reading
+        except OSError as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="vitalmend")
+def main() -> None:
+    """Fill the gaps in glucose and ICU vitals; publish traces, alerts and embeddings."""

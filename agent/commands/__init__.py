@@ -1,0 +1,1 @@
+"""One module per `vitalmend` command, each exposing `command`."""

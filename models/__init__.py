@@ -1,0 +1,1 @@
+"""The networks, their ONNX runners and the shipped weights."""

@@ -1,0 +1,1 @@
+"""Readings, histories and the engine. No Kafka, no wall clock, no torch."""
