@@ -8,8 +8,8 @@ from stream.readings import UnusableError
 MG_DL, MMOL_L = "mg/dL", "mmol/L"
 MG_DL_PER_MMOL_L = 18.0
 
-# What a point of a history is. The first three are real readings.
-MEASURED, BELOW_RANGE, ABOVE_RANGE, AVERAGED, FILLED = range(5)
+# What a point of a history is. Kinds under FILLED come from real readings.
+MEASURED, BELOW_RANGE, ABOVE_RANGE, AVERAGED, FILLED, PROVISIONAL, MISSING = range(7)
 
 # Under this, glucose with no stated unit is more likely mmol/L, and may be a severe high.
 _LOWEST_UNSTATED_GLUCOSE = 34.0
