@@ -1,0 +1,62 @@
+import asyncio
+import json
+import re
+import sys
+from contextlib import suppress
+
+import click
+
+from agent.flags import with_settings
+from agent.kafka.settings import KafkaSettings
+from agent.logs import start_logging
+from stream.messages import TOPIC_TYPES
+
+_TOPICS = (*TOPIC_TYPES, "readings", "subjects")
+_CONTROL_CHARACTERS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+@click.command()
+@click.argument("topic", default="traces")
+@click.option("--subject", help="Print only the messages with this key.")
+@click.option("--new", is_flag=True, help="Skip what the topic already holds.")
+@click.option("--once", is_flag=True, help="Stop at the topic's present end.")
+@with_settings(KafkaSettings)
+def command(
+    settings: KafkaSettings, topic: str, subject: str | None, new: bool, once: bool
+) -> None:
+    """Print a topic's messages as JSON Lines, from its start, and follow it.
+
+    TOPIC is traces (the default), alerts, burden, embeddings, rejected, readings or subjects.
+    """
+    name = topic if topic in _TOPICS else topic.removeprefix(settings.topic_prefix)
+    if name not in _TOPICS:
+        raise click.BadParameter(f"choose from {', '.join(_TOPICS)}", param_hint="TOPIC")
+    start_logging()
+    with suppress(KeyboardInterrupt):
+        asyncio.run(_tail(settings, name, subject, new, once))
+
+
+async def _tail(
+    settings: KafkaSettings, name: str, subject: str | None, new: bool, once: bool
+) -> None:
+    from agent.kafka.subscriber import subscribe
+
+    key = None if subject is None else subject.encode(errors="surrogateescape")
+    async with subscribe(settings, [name], from_start=not new) as subscriber:
+        ends = await subscriber.ends() if once else None
+        while ends is None or not subscriber.reached(ends):
+            for record in await subscriber.poll():
+                if record.value and key in (None, record.key):
+                    sys.stdout.write(_one_line(record.value) + "\n")
+            sys.stdout.flush()
+
+
+def _one_line(value: bytes) -> str:
+    """The message, with JSON's escapes in place of whatever could steer a terminal."""
+    text = value.decode(errors="replace")
+    if _CONTROL_CHARACTERS.search(text) is None:
+        return text
+    try:
+        return json.dumps(json.loads(text), separators=(",", ":"))
+    except (ValueError, RecursionError):  # the input topic also takes HL7, and garbage
+        return json.dumps(text)

@@ -1,0 +1,1 @@
+"""The Kafka transport: clients, topics, the state log and the embedded broker."""
