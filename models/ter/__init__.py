@@ -1,0 +1,1 @@
+"""TER: up to seven days of glucose as one vector."""

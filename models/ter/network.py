@@ -1,0 +1,137 @@
+"""The whole of TER: day codes, their multi-day context, the clock-aware memory, and the outlet."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from models.ter.daily import CODE, HARMONICS, RHYTHM, DailyEncoder
+from models.ter.features import DAYS
+
+_HIDDEN = -1e4  # an attention score that softmax turns into exactly nothing
+_MEMORY_WIDTH = 16
+_DECAY_DAYS = (1.0, 3.0, 7.0)
+
+
+def _zeroed(layer: nn.Linear) -> nn.Linear:
+    for parameter in layer.parameters():
+        nn.init.zeros_(parameter)
+    return layer
+
+
+def _pool(weights: Tensor, tokens: Tensor) -> Tensor:
+    """The weighted mean of (histories, tokens, width)."""
+    shares = weights / weights.sum(1, keepdim=True).clamp(min=1e-6)
+    return (shares[:, None] @ tokens).squeeze(1)
+
+
+class Context(nn.Module):
+    """Stage B. With no earlier day, the latest day's code comes out unchanged."""
+
+    def __init__(self, width: int = 48, heads: int = 2) -> None:
+        super().__init__()
+        self.token = nn.Sequential(nn.Linear(2 * CODE + 2, width), nn.SiLU())
+        self.scores = nn.Linear(width, heads)
+        self.mix = nn.Sequential(
+            nn.Linear(2 * CODE + (heads + 1) * width + 1, 128),
+            nn.SiLU(),
+            _zeroed(nn.Linear(128, CODE)),
+        )
+
+    def forward(self, codes: Tensor, support: Tensor, ages: Tensor) -> Tensor:
+        """`codes` is (histories, DAYS, CODE). `support` is the measured share of each day."""
+        latest, usual = codes[:, 0], _pool(support, codes)
+        inputs = [codes, codes - usual[:, None], support[:, :, None], ages[:, :, None] / 3]
+        tokens = self.token(torch.cat(inputs, dim=2))
+        prior = torch.where(support > 0, support.clamp(min=1e-6).log(), _HIDDEN)
+        attention = (self.scores(tokens).transpose(1, 2) + prior[:, None]).softmax(2)
+        earlier = support[:, 1:].sum(1, keepdim=True)
+        summary = [latest, usual, _pool(support, tokens), (attention @ tokens).flatten(1)]
+        update = self.mix(torch.cat([*summary, earlier / 3], dim=1))
+        context: Tensor = usual + earlier.clamp(max=1.0) * update
+        return context
+
+
+class ClockMemory(nn.Module):
+    """Stage C: one token per day and harmonic, which attends to its own day and earlier ones."""
+
+    later: Tensor
+    decay_days: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        day = torch.arange(DAYS).repeat_interleave(HARMONICS)
+        self.register_buffer("later", _HIDDEN * (day[None] < day[:, None]), persistent=False)
+        self.register_buffer("decay_days", torch.tensor(_DECAY_DAYS), persistent=False)
+        # Each harmonic has its own map from (level, rise) x (cosine, sine) and the day's age.
+        own = torch.arange(RHYTHM) % HARMONICS == torch.arange(HARMONICS)[:, None]
+        own = torch.cat([own, torch.ones(HARMONICS, len(_DECAY_DAYS), dtype=torch.bool)], dim=1)
+        self.own: Tensor
+        self.register_buffer("own", own.repeat_interleave(_MEMORY_WIDTH, 0), persistent=False)
+        self.token = nn.Linear(RHYTHM + len(_DECAY_DAYS), HARMONICS * _MEMORY_WIDTH)
+        self.query, self.key, self.value = (
+            nn.Linear(_MEMORY_WIDTH, _MEMORY_WIDTH, bias=False) for _ in range(3)
+        )
+        self.feed = nn.Sequential(
+            nn.Linear(_MEMORY_WIDTH, _MEMORY_WIDTH),
+            nn.ReLU(),
+            nn.Linear(_MEMORY_WIDTH, _MEMORY_WIDTH),
+        )
+        self.out = _zeroed(nn.Linear(HARMONICS * _MEMORY_WIDTH, CODE))
+
+    def forward(self, rhythms: Tensor, support: Tensor, ages: Tensor) -> Tensor:
+        """The residual to add to the context. It is zero up to two measured days, whole from 3."""
+        decays = torch.exp(-ages[:, :, None] / self.decay_days)
+        inputs = torch.cat([2 * rhythms, decays], dim=2)
+        tokens = nn.functional.linear(inputs, self.token.weight * self.own, self.token.bias)
+        tokens = tokens.reshape(-1, DAYS * HARMONICS, _MEMORY_WIDTH)
+
+        absent = torch.where(support > 0, 0.0, _HIDDEN)[:, :, None].expand(-1, -1, HARMONICS)
+        scores = self.query(tokens) @ self.key(tokens).transpose(1, 2) / math.sqrt(_MEMORY_WIDTH)
+        attention = (scores + self.later + absent.flatten(1)[:, None]).softmax(2)
+        tokens = tokens + attention @ self.value(tokens)
+        tokens = tokens + self.feed(tokens)
+
+        by_day = tokens.reshape(-1, DAYS, HARMONICS * _MEMORY_WIDTH)
+        pooled = _pool(support * torch.exp(-ages / 3), by_day)
+        active = (support.sum(1, keepdim=True) - 2).clamp(0.0, 1.0)
+        residual: Tensor = active * self.out(pooled)
+        return residual
+
+
+def split_records(records: Tensor, shares: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The days' codes, rhythms and support."""
+    codes, rhythms, seen = records.split([CODE, RHYTHM, 1], dim=2)
+    return codes, rhythms, seen.squeeze(2) * shares
+
+
+class Ter(nn.Module):
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.daily = DailyEncoder()
+        self.context = Context()
+        self.memory = ClockMemory()
+        self.outlet = nn.Linear(CODE, size)
+
+    def represent(self, records: Tensor, shares: Tensor, ages: Tensor) -> Tensor:
+        """(histories, DAYS, RECORD) to (histories, CODE), which the outlet makes the vector of."""
+        codes, rhythms, support = split_records(records, shares)
+        state: Tensor = self.context(codes, support, ages) + self.memory(rhythms, support, ages)
+        return state
+
+    def forward(
+        self,
+        levels: Tensor,
+        clocks: Tensor,
+        known: Tensor,
+        rows: Tensor,
+        shares: Tensor,
+        ages: Tensor,
+    ) -> tuple[Tensor, Tensor]:
+        """The served graph. It returns the vectors, and the new days' records for the cache.
+
+        `rows` picks each history's days from the `known` records followed by the new days'.
+        """
+        fresh = self.daily(levels, clocks)
+        records = nn.functional.embedding(rows, torch.cat([known, fresh]))
+        return self.outlet(self.represent(records, shares, ages)), fresh

@@ -1,0 +1,120 @@
+"""Draws the histories that TER trains on, with their evidence worked out once."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from models.queries import DAY_MS, HISTORY_MS, Trace
+from models.ter import features
+from models.ter.features import Floats, Grids
+from training.people import Record
+from training.ter import evidence
+from training.ter.episodes import Rows, cohort_weights
+
+SHORTEST_MS = DAY_MS * 3 // 4  # of either period of a pair
+FEWEST_READINGS = 96  # a day of a 15-minute sensor
+
+
+@dataclass(frozen=True)
+class Histories:
+    """Rows 2i and 2i + 1 are two periods of one recording that do not overlap."""
+
+    grids: Grids
+    cadences: Rows
+    week: evidence.Week
+    evidence: Floats  # (histories, 336)
+    owners: Rows  # each history's person
+    weights: NDArray[np.float64]  # each person's chance of being drawn
+    cohorts: list[str]  # each person's
+
+
+def usable(records: Sequence[Record]) -> list[Record]:
+    """The records that are long enough to be cut in two."""
+    return [record for record in records if len(_cuts(record.series.times))]
+
+
+def period(trace: Trace, end: int, length_ms: int = HISTORY_MS) -> Trace:
+    """The readings of the `length_ms` that end at reading `end`."""
+    first = trace.times.searchsorted(trace.times[end] - length_ms, side="right")
+    part = slice(first, end + 1)
+    return Trace(trace.times[part], trace.values[part], trace.utc_offsets[part])
+
+
+def draw_histories(
+    records: Sequence[Record], pairs: int, random: np.random.Generator, vary: bool = True
+) -> Histories:
+    """`records` must be `usable`. With `vary`, each pair is made a slightly different person."""
+    by_person = defaultdict(list)
+    for record in records:
+        by_person[record.person].append((record, _cuts(record.series.times)))
+    people = list(by_person.values())
+    cohorts = [recordings[0][0].cohort for recordings in people]
+    weights = cohort_weights(cohorts)
+    owners = np.repeat(np.arange(len(people)), np.ceil(weights * pairs).astype(np.int64))
+
+    traces, cadences = [], []
+    for owner in owners:
+        record, cuts = people[owner][random.integers(len(people[owner]))]
+        trace = record.series.trace()
+        ends, pair = _two_periods(trace, cuts, random)
+        traces += _vary(pair, random) if vary else pair
+        cadences += [usual_cadence(record, end) for end in ends]
+    grids = features.to_grids(traces)
+    week = evidence.to_weeks(grids, np.array(cadences))
+    targets = evidence.history_evidence(week)
+    return Histories(grids, np.array(cadences), week, targets, owners.repeat(2), weights, cohorts)
+
+
+def usual_cadence(record: Record, end: int) -> int:
+    """The commonest cadence of the readings up to `end`, in minutes."""
+    recent = record.series.cadences[max(0, end - FEWEST_READINGS) : end + 1]
+    return int(np.bincount(recent).argmax())
+
+
+def thin(levels: Floats, cadences: Rows, random: np.random.Generator) -> Floats:
+    """The sparse view of rows of slots: a slower sensor for most, and up to 35% of readings lost."""
+    count, slots = levels.shape
+    slowed = (cadences <= features.SLOT_MINUTES) & (random.random(count) < 0.6)
+    off_beat = np.arange(slots) % 3 != np.arange(3)[:, None]
+    lost = off_beat[random.integers(3, size=count)] & slowed[:, None]
+    rates = np.maximum(random.uniform(-0.2, 0.35, (count, 1)), 0)
+    lost |= random.random(levels.shape, np.float32) < rates
+    return levels * ~lost
+
+
+def _cuts(times: NDArray[np.int64]) -> Rows:
+    """The readings at which a first period may end."""
+    inside = (times >= times[0] + SHORTEST_MS) & (times <= times[-1] - SHORTEST_MS)
+    return np.flatnonzero(inside & (len(times) >= FEWEST_READINGS))
+
+
+def _two_periods(
+    trace: Trace, cuts: Rows, random: np.random.Generator
+) -> tuple[tuple[int, int], list[Trace]]:
+    """A history of any length, and the week after it or, half the time, some later week."""
+    cut = int(cuts[random.integers(len(cuts))])
+    length = HISTORY_MS if random.random() < 0.5 else int(random.uniform(0.9, 7) * DAY_MS)
+    week_later = int(trace.times.searchsorted(trace.times[cut] + HISTORY_MS, side="right")) - 1
+    end = max(week_later, cut + 1)
+    if random.random() < 0.5:
+        end = int(random.integers(end, len(trace.times)))
+    apart = int(trace.times[end] - trace.times[cut])
+    return (cut, end), [period(trace, cut, length), period(trace, end, min(apart, HISTORY_MS))]
+
+
+def _vary(pair: list[Trace], random: np.random.Generator) -> list[Trace]:
+    """Move the level, the size of the swings and the clock: there are only a few hundred people."""
+    centre = float(np.log(pair[0].values).mean())
+    shift, gain = random.normal(0, 0.08), float(np.exp(random.normal(0, 0.15)))
+    minutes = int(random.normal(0, 45))
+    return [
+        Trace(
+            trace.times,
+            np.exp(centre + shift + gain * (np.log(trace.values) - centre)).clip(40, 400),
+            trace.utc_offsets + np.int16(minutes),
+        )
+        for trace in pair
+    ]

@@ -1,0 +1,129 @@
+"""The three stages: what each trains, and its loss on one episode."""
+
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from models.ter import features
+from models.ter.daily import CODE, COMMON, DETAIL, RECORD, split_cells
+from models.ter.features import DAYS, Floats, Grids
+from models.ter.network import Ter, split_records
+from training.ter.episodes import FreshReader, People, PersistentReader
+from training.ter.histories import Histories, thin
+from training.ter.recipe import Recipe
+
+_CHUNK = 256
+_TRAINED_COVERAGE = 0.2  # a day with less is too noisy a target
+
+
+class Stage(Protocol):
+    trained: nn.ModuleList
+
+    def loss(self, random: np.random.Generator) -> Tensor: ...
+
+
+def z_scores(values: Floats, reference: Floats | None = None) -> Floats:
+    """Held to 6 SDs, since one very rare event would otherwise be most of an episode's loss."""
+    reference = values if reference is None else reference
+    centre, scale = reference.mean(axis=0, dtype=float), reference.std(axis=0, dtype=float)
+    scores: Floats = ((values - centre) / np.maximum(scale, 1e-3)).clip(-6, 6).astype(np.float32)
+    return scores
+
+
+def _reader(recipe: Recipe, width: int, targets: int) -> nn.Module:
+    return FreshReader() if recipe.reader == "fresh" else PersistentReader(width, targets)
+
+
+def _tensor(network: Ter, values: Floats) -> Tensor:
+    return torch.from_numpy(values).to(network.outlet.weight.device)
+
+
+class DailyStage:
+    """A: the day's evidence from either view, agreement between views, and the dense detail."""
+
+    def __init__(self, network: Ter, histories: Histories, recipe: Recipe) -> None:
+        self._network, self._histories = network, histories
+        self._history, self._day = (histories.week.coverage >= _TRAINED_COVERAGE).nonzero()
+        self._people = People(histories.owners[self._history], histories.weights)
+        targets = z_scores(histories.week.evidence[self._history, self._day])
+        self._targets = _tensor(network, targets)
+        self._reader = _reader(recipe, COMMON, targets.shape[1])
+        self._detail_reader = _reader(recipe, DETAIL, 2)
+        self.trained = nn.ModuleList([network.daily, self._reader, self._detail_reader])
+
+    def loss(self, random: np.random.Generator) -> Tensor:
+        rows = self._people.episode(random)
+        history, week = self._history[rows], self._histories.week
+        dense = week.levels[history, self._day[rows]]
+        # Every other day is also seen sparsely, and the reader gets that view of it.
+        sparse = thin(dense[1::2], self._histories.cadences[history[1::2]], random)
+        levels = _tensor(self._network, np.concatenate([dense, sparse]))
+        clocks = _tensor(self._network, week.clocks[np.concatenate([history, history[1::2]])])
+        codes, thinned = self._network.daily(levels, clocks)[:, :CODE].split(len(rows))
+
+        common = codes[:, :COMMON]
+        mixed = torch.stack([common[::2], thinned[:, :COMMON]], dim=1).flatten(0, 1)
+        disagreement = (common[1::2] - thinned[:, :COMMON]).square() / (common.var(0) + 1e-6)
+        departures = 10 * split_cells(levels[: len(rows)])[2].flatten(1)
+        tails = departures.sort(1).values[:, [14, -15]]  # the signed 5th and 95th percentiles
+        loss: Tensor = self._reader(mixed, self._targets[rows]) + disagreement.mean()
+        return loss + 0.1 * self._detail_reader(codes[:, COMMON:], tails)
+
+
+class Encoded:
+    """Histories through the frozen daily encoder: every dense view, then every sparse one."""
+
+    def __init__(self, network: Ter, histories: Histories, random: np.random.Generator) -> None:
+        grids, self.count = histories.grids, len(histories.owners)
+        parts = []
+        for sparse in (False, True):
+            for start in range(0, self.count, _CHUNK):
+                rows = slice(start, start + _CHUNK)
+                levels = grids.levels[rows]
+                if sparse:
+                    levels = thin(levels, histories.cadences[rows], random)
+                parts.append(_encode(network, Grids(levels, grids.ends[rows])))
+        self.records, self.shares, self.ages = map(torch.cat, zip(*parts, strict=True))
+
+    @torch.no_grad()
+    def states(self, network: Ter) -> Tensor:
+        parts = (tensor.split(_CHUNK) for tensor in (self.records, self.shares, self.ages))
+        return torch.cat([network.represent(*chunk) for chunk in zip(*parts, strict=True)])
+
+
+@torch.no_grad()
+def _encode(network: Ter, grids: Grids) -> tuple[Tensor, Tensor, Tensor]:
+    levels, clocks, shares, ages = (_tensor(network, part) for part in features.to_days(grids))
+    held = levels.amax(2) > 0
+    records = levels.new_zeros(len(levels), DAYS, RECORD)
+    records[held] = network.daily(levels[held], clocks[held])
+    return records, shares, ages
+
+
+class HistoryStage:
+    """B trains the context on frozen day codes. C trains the memory on the frozen context."""
+
+    def __init__(
+        self, network: Ter, histories: Histories, encoded: Encoded, recipe: Recipe, memory: bool
+    ) -> None:
+        self._network, self._encoded = network, encoded
+        self._people = People(histories.owners, histories.weights)
+        self._targets = _tensor(network, z_scores(histories.evidence))
+        self._reader = _reader(recipe, CODE, self._targets.shape[1])
+        # The memory starts at zero, so until it is trained a state is the context's alone.
+        self._contexts = encoded.states(network) if memory else None
+        self.trained = nn.ModuleList([network.memory if memory else network.context, self._reader])
+
+    def loss(self, random: np.random.Generator) -> Tensor:
+        rows, encoded = self._people.episode(random), self._encoded
+        views = rows + encoded.count * (random.random(len(rows)) < 0.3)
+        codes, rhythms, support = split_records(encoded.records[views], encoded.shares[views])
+        if self._contexts is None:
+            states = self._network.context(codes, support, encoded.ages[views])
+        else:
+            residual = self._network.memory(rhythms, support, encoded.ages[views])
+            states = self._contexts[views] + residual
+        loss: Tensor = self._reader(states, self._targets[rows])
+        return loss

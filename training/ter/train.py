@@ -1,0 +1,98 @@
+"""Runs TER's three stages, from records to an ONNX file. A stopped run resumes where it was."""
+
+import hashlib
+import json
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from models.ter.network import Ter
+from models.ter.runner import MODEL_FILE
+from stream.readings import InputError
+from training.checkpoints import Checkpoint, step_generator
+from training.people import Record
+from training.ter.export import export
+from training.ter.histories import draw_histories, usable
+from training.ter.outlet import fit_outlet
+from training.ter.recipe import Recipe
+from training.ter.stages import DailyStage, Encoded, HistoryStage, Stage
+
+FEWEST_PEOPLE = 4
+SAVE_EVERY = 500
+
+# Called with the stage's name, the steps done and the loss.
+OnStep = Callable[[str, int, float], None]
+
+
+def train(
+    records: Sequence[Record],
+    recipe: Recipe,
+    out: Path,
+    device: str = "cpu",
+    on_step: OnStep | None = None,
+) -> Ter:
+    """Write the model and each stage's checkpoint into `out`."""
+    records = usable(records)
+    if len({record.person for record in records}) < FEWEST_PEOPLE:
+        raise InputError(
+            f"TER needs {FEWEST_PEOPLE} or more `train` people with 36 hours of glucose"
+        )
+    random = np.random.default_rng(recipe.seed)
+    histories = draw_histories(records, recipe.pairs, random)
+    torch.manual_seed(recipe.seed)
+    network = Ter(recipe.size).to(device)
+    run = _Run(recipe, _fingerprint(records), out, device, on_step)
+
+    run.fit("daily", DailyStage(network, histories, recipe))
+    encoded = Encoded(network, histories, random)
+    run.fit("context", HistoryStage(network, histories, encoded, recipe, memory=False))
+    run.fit("memory", HistoryStage(network, histories, encoded, recipe, memory=True))
+    fit_outlet(network, histories, encoded, recipe)
+    export(network, out / MODEL_FILE, {"recipe": json.dumps(asdict(recipe))})
+    return network
+
+
+def _fingerprint(records: Sequence[Record]) -> str:
+    digest = hashlib.sha256()
+    for record in records:
+        digest.update(f"{record.cohort}\0{record.person}\0".encode())
+        for part in record.series.trace():
+            digest.update(part.tobytes())
+    return digest.hexdigest()
+
+
+class _Run:
+    def __init__(
+        self, recipe: Recipe, data: str, out: Path, device: str, on_step: OnStep | None
+    ) -> None:
+        self._recipe, self._out, self._device, self._on_step = recipe, out, device, on_step
+        self._identity = {**asdict(recipe), "data": data}
+        self._earlier_steps = 0
+
+    def fit(self, name: str, stage: Stage) -> None:
+        """The last step is the checkpoint: nothing is picked by its score."""
+        recipe, steps = self._recipe, self._recipe.steps
+        parameters = list(stage.trained.to(self._device).parameters())
+        optimiser = torch.optim.AdamW(parameters, weight_decay=0.05, fused=True)
+        parts = {"network": stage.trained, "optimiser": optimiser}
+        checkpoint = Checkpoint(self._out / f"ter-{name}.pt", self._identity, parts)
+        done = checkpoint.resume()
+        for step in tqdm(range(done, steps), name, steps, initial=done, disable=None):
+            warmed = min(1.0, (step + 1) / (0.03 * steps))
+            decayed = (1 + math.cos(math.pi * step / steps)) / 2
+            optimiser.param_groups[0]["lr"] = recipe.learning_rate * warmed * decayed
+            loss = stage.loss(step_generator(recipe.seed, self._earlier_steps + step + 1))
+            optimiser.zero_grad()
+            loss.backward()  # type: ignore[no-untyped-call]
+            torch.nn.utils.clip_grad_norm_(parameters, 1.0, error_if_nonfinite=True, foreach=True)
+            optimiser.step()
+            if (step + 1) % SAVE_EVERY == 0 or step + 1 == steps:
+                checkpoint.save(step + 1)
+            if self._on_step:
+                self._on_step(name, step + 1, loss.item())
+        self._earlier_steps += steps
