@@ -15,11 +15,11 @@ _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 _LIBRARIES = ("aiokafka", "faust", "mode", "asyncio")
 _REPEAT_AFTER_S = 30
 
+LogLevel = Literal["debug", "info", "warning", "error"]
+
 
 class LogSettings(Settings):
-    log_level: Literal["debug", "info", "warning", "error"] = Field(
-        "info", description="debug, info, warning or error."
-    )
+    log_level: LogLevel = Field("info", description="debug, info, warning or error.")
     log_format: Literal["auto", "text", "json"] = Field(
         "auto", description="text, json, or auto: text on a terminal."
     )

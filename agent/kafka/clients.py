@@ -2,20 +2,31 @@
 
 import asyncio
 import logging
+import os
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any
 
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, errors
 from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.errors import KafkaConnectionError, KafkaError
 from aiokafka.helpers import create_ssl_context
 
 from agent.kafka.settings import KafkaSettings
 
 CONNECT_TIMEOUT_S = 15
 CLOSE_TIMEOUT_S = 3
+
+_LASTING_ERRORS = (
+    errors.ClusterAuthorizationFailedError,
+    errors.GroupAuthorizationFailedError,
+    errors.InconsistentGroupProtocolError,
+    errors.InvalidSessionTimeoutError,
+    errors.MessageSizeTooLargeError,
+    errors.RecordListTooLargeError,
+    errors.TopicAuthorizationFailedError,
+    errors.UnsupportedCodecError,
+)
 
 
 class BrokerError(OSError):
@@ -31,7 +42,9 @@ def broker_errors(settings: KafkaSettings) -> Iterator[None]:
     """Turn aiokafka's errors into a line for the user."""
     try:
         yield
-    except KafkaError as error:
+    except _LASTING_ERRORS as error:
+        raise SetupError(f"Kafka at {settings.broker} refused: {error}") from error
+    except errors.KafkaError as error:
         raise BrokerError(f"Kafka at {settings.broker} failed: {error}") from error
 
 
@@ -81,7 +94,7 @@ async def open_admin(settings: KafkaSettings) -> AsyncIterator[AIOKafkaAdminClie
 def _connection(settings: KafkaSettings) -> dict[str, Any]:
     options: dict[str, Any] = {
         "bootstrap_servers": settings.broker.split(","),
-        "client_id": "vitalmend",
+        "client_id": f"vitalmend-{os.getpid()}",
         "retry_backoff_ms": 200,
         "security_protocol": "SSL" if settings.uses_tls else "PLAINTEXT",
         "ssl_context": _tls_context(settings) if settings.uses_tls else None,
@@ -124,7 +137,7 @@ async def _connect(start: Awaitable[None], settings: KafkaSettings) -> None:
     logger.addHandler(last)
     try:
         await asyncio.wait_for(start, CONNECT_TIMEOUT_S)
-    except (KafkaConnectionError, TimeoutError) as error:
+    except (errors.KafkaConnectionError, TimeoutError) as error:
         raise BrokerError(
             f"cannot connect to Kafka at {settings.broker} ({last.cause}): check --broker and "
             "the TLS and SASL settings, or start `vitalmend broker`"

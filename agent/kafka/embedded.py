@@ -14,9 +14,10 @@ from functools import cache
 from typing import Self
 
 from agent.kafka.clients import SetupError
-from agent.kafka.relay import PARSED_VERSIONS, Relay
+from agent.kafka.relay import Relay
 from agent.kafka.settings import KafkaSettings, TopicSettings
 from agent.kafka.topics import TOPIC_CONFIGS
+from agent.kafka.wire import PARSED_VERSIONS
 
 _HOST = "127.0.0.1"
 _BROKER_ID = 1
@@ -54,9 +55,10 @@ class EmbeddedBroker:
     Port 0 takes a free one.
     """
 
-    relay_class = Relay
-
-    def __init__(self, topics: TopicSettings | None = None, port: int = 0) -> None:
+    def __init__(
+        self, topics: TopicSettings | None = None, port: int = 0, relay: Relay | None = None
+    ) -> None:
+        self._relay = relay or Relay()
         self._topics = topics or TopicSettings()
         self.port = port
 
@@ -127,7 +129,7 @@ class EmbeddedBroker:
 
         def serve() -> None:
             with asyncio.Runner(loop_factory=lambda: loop) as runner:
-                runner.run(self.relay_class(mock_port).serve(listener, stop))
+                runner.run(self._relay.serve(listener, mock_port, stop))
 
         thread = threading.Thread(target=serve, name="broker-relay", daemon=True)
         thread.start()

@@ -13,8 +13,10 @@ from aiokafka.producer.message_accumulator import BatchBuilder
 
 from stream.messages import Message
 from stream.readings import Reading
+from stream.subjects import SubjectSettings
 
 Record = tuple[bytes | None, bytes | None]  # key and value
+Keyed = Message | Reading | SubjectSettings
 
 BATCH_BYTES = 256 * 1024  # a batch closes at this size, well inside a broker's default of 1 MiB
 _NO_LIMIT = 2**31 - 1
@@ -46,9 +48,7 @@ class Outbox:
     def __bool__(self) -> bool:
         return bool(self._batches)
 
-    def add_messages(
-        self, topic: str, partitions: int, messages: Iterable[Message | Reading]
-    ) -> None:
+    def add_messages(self, topic: str, partitions: int, messages: Iterable[Keyed]) -> None:
         """Add messages as JSON, each keyed by its subject and on that subject's partition."""
         records: list[list[Record]] = [[] for _ in range(partitions)]
         for message in messages:

@@ -61,6 +61,13 @@ async def existing_topics(settings: KafkaSettings, names: Collection[str]) -> di
     return {name: counts[name] for name in names}
 
 
+async def is_embedded(settings: KafkaSettings) -> bool:
+    with broker_errors(settings):
+        async with open_admin(settings) as admin:
+            cluster = await admin.describe_cluster()
+    return str(cluster.get("cluster_id")).startswith("mockCluster")
+
+
 async def _partition_counts(admin: AIOKafkaAdminClient, settings: KafkaSettings) -> dict[str, int]:
     # Asking for a topic by name would make many brokers create it, with the wrong settings.
     found = {topic["topic"]: len(topic["partitions"]) for topic in await admin.describe_topics()}

@@ -1,0 +1,29 @@
+from pathlib import Path
+
+import click
+
+from agent.demo.settings import DemoSettings
+from agent.flags import with_settings
+from agent.logs import start_logging
+
+
+@click.command()
+@click.argument("files", nargs=-1, type=click.Path(exists=True, path_type=Path))
+@click.option("--once", is_flag=True, help="Play a bounded stream, print the counts and exit.")
+@click.option(
+    "--speed",
+    type=click.FloatRange(min=0, min_open=True),
+    help="Times real time. The ward runs at 180, and files as fast as the agent takes them.",
+)
+@with_settings(DemoSettings)
+def command(
+    settings: DemoSettings, files: tuple[Path, ...], once: bool, speed: float | None
+) -> None:
+    """Run a broker, the agent, a feed and a subscriber together.
+
+    The feed is FILES, or else a simulated ward.
+    """
+    from agent.demo.run import run_demo
+
+    start_logging(settings.log_level, settings.log_format)
+    run_demo(settings, settings.read(files) if files else None, speed, once)

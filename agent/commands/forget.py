@@ -1,0 +1,52 @@
+import asyncio
+
+import click
+
+from agent.flags import with_settings
+from agent.kafka.settings import KafkaSettings
+from agent.logs import start_logging
+from stream.readings import MAX_SUBJECT_LENGTH
+
+
+@click.command()
+@click.argument("subject")
+@click.option(
+    "--wait",
+    type=click.FloatRange(min=0),
+    default=30,
+    show_default=True,
+    help="Seconds to wait for a worker to do it. 0 only leaves the order.",
+)
+@with_settings(KafkaSettings)
+def command(settings: KafkaSettings, subject: str, wait: float) -> None:
+    """Drop a subject's history and settings from the workers and from their topics.
+
+    What is already on the readings and output topics stays until their retention ends.
+    """
+    if not 0 < len(subject) <= MAX_SUBJECT_LENGTH:
+        raise click.BadParameter(f"1 to {MAX_SUBJECT_LENGTH} characters", param_hint="SUBJECT")
+    start_logging()
+    if asyncio.run(_forget(settings, subject, wait)):
+        click.echo("Forgotten.", err=True)
+    elif wait:
+        raise click.ClickException(
+            f"no worker of the group {settings.group} has got to the order in {wait:g} s. "
+            "It stays on the topic, and is carried out when one does"
+        )
+
+
+async def _forget(settings: KafkaSettings, subject: str, wait: float) -> bool:
+    from agent.kafka.progress import watch_progress
+    from agent.kafka.sender import ReadingSender
+    from agent.kafka.subjects import erase_settings
+    from agent.kafka.topics import existing_topics
+
+    await existing_topics(settings, ["readings", "subjects"])
+    async with ReadingSender(settings) as sender, watch_progress(settings) as progress:
+        order = await sender.forget(subject)
+        await erase_settings(settings, subject)
+        try:
+            await asyncio.wait_for(progress.reach(order), wait)
+        except TimeoutError:
+            return False
+    return True

@@ -1,0 +1,26 @@
+import asyncio
+
+import click
+
+from agent.flags import with_settings
+from agent.logs import start_logging
+from agent.worker.settings import RunSettings
+
+
+@click.command()
+@with_settings(RunSettings)
+def command(settings: RunSettings) -> None:
+    """Run the agent on your Kafka. More copies share the partitions.
+
+    SIGTERM or Ctrl-C finishes the batch in hand and commits.
+    """
+    start_logging(settings.log_level, settings.log_format)
+    asyncio.run(_run(settings))
+
+
+async def _run(settings: RunSettings) -> None:
+    from agent.worker.app import create_app, running, until_stopped
+
+    app = create_app(settings, settings)
+    async with running(app):
+        await until_stopped(app)

@@ -1,0 +1,1 @@
+"""The demo: a broker, an agent, a feed and a subscriber in one process."""

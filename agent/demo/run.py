@@ -1,0 +1,138 @@
+"""Starts the parts, and paces the feed so that the embedded broker never drops a record."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+import click
+from aiokafka import TopicPartition
+
+from agent.demo.display import Display
+from agent.demo.settings import DemoSettings
+from agent.demo.ward import Ward
+from agent.kafka.clients import BrokerError, open_producer
+from agent.kafka.embedded import EmbeddedBroker
+from agent.kafka.outbox import Outbox
+from agent.kafka.playback import paced
+from agent.kafka.sender import ReadingSender
+from agent.kafka.subscriber import Subscriber, subscribe
+from agent.worker.app import WorkerApp, create_app, running, until_stopped
+from stream.messages import TOPIC_TYPES, Rejected
+from stream.readings import Reading
+
+if TYPE_CHECKING:
+    from stream.recording import Recording
+
+WARD_SPEED = 180.0
+_BOUNDED_WARD_MINUTES = 240
+_CHUNK = 2000  # two are in flight, and their output fits a partition several times over
+
+
+def run_demo(
+    settings: DemoSettings, recording: "Recording | None", speed: float | None, once: bool
+) -> None:
+    with EmbeddedBroker(settings) as broker:
+        asyncio.run(_run(broker, settings, recording, speed, once))
+
+
+async def _run(
+    broker: EmbeddedBroker,
+    settings: DemoSettings,
+    recording: "Recording | None",
+    speed: float | None,
+    once: bool,
+) -> None:
+    app = create_app(broker.settings, settings)
+    if recording is None:
+        ward = Ward(datetime.now().astimezone())
+        app.readings.clock = ward.clock_ms
+        speed = speed or (None if once else WARD_SPEED)
+        batches = _ward_batches(ward, speed, _BOUNDED_WARD_MINUTES if once else None)
+        pace = f", then {speed:g} times real time" if speed else ""
+        _say(f"A SIMULATED ward, with no real person's data: three days of history{pace}.")
+    else:
+        batches = paced(recording, speed, _CHUNK)
+        _say(f"Playing {len(recording.readings):,} readings.")
+    display = Display(settings, show_events=recording is None or not once)
+    async with running(app), subscribe(app.kafka, TOPIC_TYPES) as subscriber:
+        if not once:
+            _say(f"The broker is at {broker.address}. Ctrl-C stops the demo.")
+        feed = _Feed(app, display, subscriber)
+        skipped = recording.rejected if recording else []
+        await until_stopped(app, feed.play(batches, skipped, once), _listen(subscriber, display))
+    click.echo(display.summary(app.readings.stats.readings))
+    if subscriber.missed:
+        raise BrokerError(f"the embedded broker dropped {subscriber.missed} messages unread")
+    if once and not feed.finished:
+        raise click.Abort
+
+
+async def _ward_batches(
+    ward: Ward, speed: float | None, minutes: int | None
+) -> AsyncIterator[list[Reading]]:
+    history = ward.history()
+    for start in range(0, len(history), _CHUNK):
+        yield history[start : start + _CHUNK]
+    played = 0
+    while minutes is None or played < minutes:
+        await asyncio.sleep(60 / speed if speed else 0)
+        yield ward.next_minute()
+        played += 1
+
+
+async def _listen(subscriber: Subscriber, display: Display) -> None:
+    while True:
+        display.receive(await subscriber.poll())
+
+
+class _Feed:
+    def __init__(self, app: WorkerApp, display: Display, subscriber: Subscriber) -> None:
+        self._app, self._display, self._subscriber = app, display, subscriber
+        self._skipped = 0
+        self.finished = False
+
+    async def play(
+        self, batches: AsyncIterator[list[Reading]], skipped: list[Rejected], once: bool
+    ) -> None:
+        await self._publish_skipped(skipped)
+        await _until(lambda: self._app.readings.ready)
+        sent: dict[TopicPartition, int] = {}
+        async with ReadingSender(self._app.kafka) as sender:
+            async for readings in batches:
+                before, sent = sent, await sender.send(readings)
+                await self._wait_for(before)
+        await self._wait_for(sent)
+        self.finished = True
+        if not once:
+            _say("That was the last reading. The agent runs on until Ctrl-C.")
+            await asyncio.Event().wait()
+
+    async def _publish_skipped(self, rows: list[Rejected]) -> None:
+        """The files' unreadable rows never become readings, so the agent cannot report them."""
+        kafka = self._app.kafka
+        async with open_producer(kafka) as producer:
+            for start in range(0, len(rows), _CHUNK):
+                outbox, chunk = Outbox(), rows[start : start + _CHUNK]
+                outbox.add_messages(kafka.topic("rejected"), kafka.partitions, chunk)
+                await outbox.send(producer)
+                self._skipped += len(chunk)
+                await self._wait_for({})
+
+    async def _wait_for(self, ends: dict[TopicPartition, int]) -> None:
+        """Until the agent has reached these offsets, and the subscriber has seen its output."""
+        agent = self._app.readings
+        await _until(
+            lambda: all(agent.positions.get(at.partition, -1) >= end for at, end in ends.items())
+        )
+        published = agent.stats.published.total() + self._skipped
+        await _until(lambda: self._display.received + self._subscriber.missed >= published)
+
+
+async def _until(condition: Callable[[], bool]) -> None:
+    while not condition():  # noqa: ASYNC110 (the conditions span three parts that share no event)
+        await asyncio.sleep(0.01)
+
+
+def _say(line: str) -> None:
+    click.echo(line, err=True)

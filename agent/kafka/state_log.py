@@ -1,0 +1,130 @@
+"""The records of one partition of the compacted state topic.
+
+A worker that takes a partition writes a claim, whose offset becomes its *epoch*. Every key that it
+writes holds that epoch, so compaction never lets a stalled former owner replace one of them. The
+first time that it touches a subject it writes the subject whole, and a reader takes each subject's
+highest epoch. A subject that is dropped has no highest epoch, so the owner first moves all the
+others to its own and writes a *floor*, which voids every lower epoch for good.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from agent.kafka.clients import SetupError
+from agent.kafka.outbox import Record
+
+FORMAT = 1
+CLAIM: Record = (b"%d|claim" % FORMAT, b"claim")
+
+Parts = dict[str, bytes]
+
+
+def _key(epoch: int, part: str, subject: str) -> bytes:
+    return f"{FORMAT}|{epoch}|{part}|{subject}".encode()
+
+
+def _floor_key(epoch: int) -> bytes:
+    return _key(epoch, "floor", "")
+
+
+@dataclass
+class StateReader:
+    """Folds a partition's records, in order. Holds only what compaction would keep."""
+
+    _epochs: dict[str, dict[int, Parts]] = field(default_factory=dict)
+    _floors: set[int] = field(default_factory=set)
+
+    def read(self, key: bytes | None, value: bytes | None) -> None:
+        if key == CLAIM[0]:
+            return
+        epoch, part, subject = _parse_key(key or b"")
+        if not subject:
+            (self._floors.discard if value is None else self._floors.add)(epoch)
+        elif value is not None:
+            self._epochs.setdefault(subject, {}).setdefault(epoch, {})[part] = value
+        elif part in (parts := self._epochs.get(subject, {}).get(epoch, {})):
+            del parts[part]
+            if not parts:
+                del self._epochs[subject][epoch]
+                if not self._epochs[subject]:
+                    del self._epochs[subject]
+
+    def finish(self, epoch: int) -> tuple[dict[str, Parts], "StateWriter", list[Record]]:
+        """Each subject's parts, a writer for `epoch`, and tombstones for what no longer counts."""
+        floor = max(self._floors, default=-1)
+        subjects, inherited = {}, {}
+        void = [_floor_key(lower) for lower in self._floors if lower < floor]
+        while self._epochs:
+            subject, epochs = self._epochs.popitem()
+            if (highest := max(epochs)) >= floor:
+                subjects[subject] = epochs.pop(highest)
+                inherited[subject] = highest, tuple(subjects[subject])
+            void += [_key(old, part, subject) for old, parts in epochs.items() for part in parts]
+        return subjects, StateWriter(epoch, floor, inherited), [(key, None) for key in void]
+
+
+def _parse_key(key: bytes) -> tuple[int, str, str]:
+    version = key.partition(b"|")[0]
+    if version.isdigit() and int(version) > FORMAT:
+        raise SetupError(
+            f"the state topic has format {int(version)} and this worker knows only {FORMAT}: "
+            "run a newer vitalmend"
+        )
+    try:
+        _, epoch, part, subject = key.decode().split("|", 3)
+        return int(epoch), part, subject
+    except ValueError:
+        raise SetupError(
+            "the state topic holds records of another program: choose another --topic-prefix"
+        ) from None
+
+
+@dataclass
+class StateWriter:
+    """Turns the engine's changes into records, for a worker that has claimed `epoch`."""
+
+    epoch: int
+    floor: int
+    inherited: dict[str, tuple[int, tuple[str, ...]]]  # the epoch and parts of those not yet moved
+
+    def write(
+        self,
+        changes: Mapping[str, Mapping[str, bytes | None]],
+        snapshot: Callable[[str], Parts],
+        dropped: Iterable[str] = (),
+    ) -> tuple[list[Record], list[int]]:
+        """The records, and the indices before which a record batch may end."""
+        records: list[Record] = []
+        breaks: list[int] = []
+        if dropped and self.floor < self.epoch:
+            self._raise_floor(records, breaks, snapshot, frozenset(dropped))
+        prefix = f"{FORMAT}|{self.epoch}|"
+        for subject, parts in changes.items():
+            breaks.append(len(records))
+            if subject in self.inherited:
+                records += self._move(subject, snapshot(subject))
+                continue
+            for part, value in parts.items():
+                records.append((f"{prefix}{part}|{subject}".encode(), value))
+        return records, breaks
+
+    def _raise_floor(
+        self,
+        records: list[Record],
+        breaks: list[int],
+        snapshot: Callable[[str], Parts],
+        dropped: frozenset[str],
+    ) -> None:
+        for subject in self.inherited.keys() - dropped:
+            breaks.append(len(records))
+            records += self._move(subject, snapshot(subject))
+        breaks.append(len(records))
+        records.append((_floor_key(self.epoch), b"floor"))
+        if self.floor >= 0:
+            records.append((_floor_key(self.floor), None))
+        self.floor = self.epoch
+
+    def _move(self, subject: str, parts: Parts) -> list[Record]:
+        old_epoch, old_parts = self.inherited.pop(subject)
+        whole: list[Record] = [(_key(self.epoch, part, subject), parts[part]) for part in parts]
+        return whole + [(_key(old_epoch, part, subject), None) for part in old_parts]

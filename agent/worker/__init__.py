@@ -1,0 +1,1 @@
+"""The Faust worker: readings in, through the engine, messages and state out."""

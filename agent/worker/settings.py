@@ -1,0 +1,13 @@
+"""The groups of settings that a worker takes."""
+
+from agent.engine_settings import EngineSettings
+from agent.kafka.settings import KafkaSettings
+from agent.logs import LogSettings
+
+
+class AgentSettings(LogSettings, EngineSettings):
+    """All but the broker, so that `run` and `demo` can share it."""
+
+
+class RunSettings(AgentSettings, KafkaSettings):
+    pass

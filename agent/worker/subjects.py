@@ -1,0 +1,54 @@
+"""What the `subjects` topic has said, until the engine takes it."""
+
+import asyncio
+from collections.abc import Container
+
+from aiokafka import ConsumerRecord
+
+from agent.kafka.subjects import parse_settings
+from agent.worker.follow import Delivery
+from agent.worker.pipeline import rejection
+from stream.messages import Rejected
+from stream.readings import UnusableError
+from stream.subjects import SubjectSettings
+
+
+class SubjectInbox:
+    """Every worker takes every subject's settings, so a rebalance finds them in place."""
+
+    def __init__(self) -> None:
+        self.loaded = asyncio.Event()
+        self._changes: dict[str, SubjectSettings | None] = {}
+        self._rejected: dict[tuple[int, bytes | None], Rejected] = {}  # by partition and key
+        self._loaded_from: dict[str, tuple[int, int]] = {}  # partition and timestamp
+
+    def receive(self, delivery: Delivery) -> None:
+        for record in delivery.records:
+            self._rejected.pop((record.partition, record.key), None)
+            try:
+                subject, settings = parse_settings(record)
+            except UnusableError as error:
+                self._rejected[record.partition, record.key] = rejection(record, error)
+                continue
+            if delivery.caught_up or self._is_newest(subject, record):
+                self._changes[subject] = settings
+        if delivery.caught_up:
+            self._loaded_from.clear()
+            self.loaded.set()
+
+    def _is_newest(self, subject: str, record: ConsumerRecord) -> bool:
+        """Writers with different partitioners leave one subject's records on two partitions."""
+        partition, timestamp = self._loaded_from.get(subject, (record.partition, 0))
+        if partition != record.partition and timestamp > record.timestamp:
+            return False
+        self._loaded_from[subject] = record.partition, record.timestamp
+        return True
+
+    def take_changes(self) -> dict[str, SubjectSettings | None]:
+        changes, self._changes = self._changes, {}
+        return changes
+
+    def take_rejected(self, owned: Container[int], partitions: int) -> list[Rejected]:
+        """Every worker sees a bad record. The owner of the like-numbered partition reports it."""
+        ours = [place for place in self._rejected if place[0] % partitions in owned]
+        return [self._rejected.pop(place) for place in ours]

@@ -1,0 +1,103 @@
+"""Taking a partition over: claim it, read its state, and find where its input goes on."""
+
+import logging
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+
+from agent.kafka.clients import SetupError
+from agent.kafka.outbox import Outbox
+from agent.kafka.settings import KafkaSettings
+from agent.kafka.state_log import CLAIM, StateReader
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Claim:
+    epoch: int
+    reader: StateReader
+    state_end: int = 0  # the offset after the last record read
+
+
+async def claim_and_read(
+    producer: AIOKafkaProducer,
+    consumer: AIOKafkaConsumer,
+    places: Collection[TopicPartition],
+    check: Callable[[], None],
+) -> dict[int, Claim]:
+    """Claim partitions of the state topic and read them to their ends. `check` may raise."""
+    if not places:
+        return {}
+    outbox = Outbox()
+    for place in places:
+        outbox.add(place, [CLAIM])
+    ends = await outbox.send(producer)
+    unread = {place: Claim(end - 1, StateReader()) for place, end in ends.items()}
+    claims = {place.partition: claim for place, claim in unread.items()}
+    consumer.assign(list(places))
+    try:
+        await _read(consumer, unread, check)
+    finally:
+        consumer.unsubscribe()
+    return claims
+
+
+async def _read(
+    consumer: AIOKafkaConsumer, unread: dict[TopicPartition, Claim], check: Callable[[], None]
+) -> None:
+    for place, first in (await consumer.beginning_offsets(list(unread))).items():
+        consumer.seek(place, first)
+        if first > 0:  # compaction leaves a log's start where it is
+            log.warning(
+                "the state log was cut short: older history may be missing",
+                extra={"topic": place.topic, "partition": place.partition, "first_offset": first},
+            )
+    while unread:
+        # With no `max_records`, whole record batches come, so a subject's write is never split.
+        fetched = await consumer.getmany(*unread, timeout_ms=200)
+        check()
+        for place, records in fetched.items():
+            claim = unread[place]
+            for record in records:
+                claim.reader.read(record.key, record.value)
+            claim.state_end = records[-1].offset + 1
+            # Past the claim, because compaction may have let a later record replace an earlier.
+            if claim.state_end > claim.epoch and claim.state_end >= consumer.highwater(place):
+                consumer.pause(place)
+                del unread[place]
+
+
+def starting_offset(
+    settings: KafkaSettings, partition: int, *, held: int, committed: int | None, span: range
+) -> int:
+    """Where to read from, given the newest offset that the state holds and those on the topic.
+
+    The engine skips offsets that it holds, so a topic that is numbered anew must be refused.
+    """
+    readings, state = settings.topic("readings"), settings.topic("state")
+    if held >= span.stop or (committed or 0) > span.stop:
+        raise renumbered(settings, partition)
+    if committed is not None:
+        return committed
+    if held >= span.start:  # deleting a topic also deletes the offsets committed for it
+        raise SetupError(
+            f"{state} holds histories, but the group {settings.group} has no offset for "
+            f"{readings}/{partition}. If {readings} was recreated, delete {state} too. If not, "
+            "check --group, or reset the group's offsets to the earliest"
+        )
+    if held < 0 < span.start:
+        log.warning(
+            "starting at the oldest reading that the broker still has",
+            extra={"partition": partition, "first_offset": span.start},
+        )
+    return held + 1 if held >= 0 else span.start
+
+
+def renumbered(settings: KafkaSettings, partition: int) -> SetupError:
+    return SetupError(
+        f"{settings.topic('readings')}/{partition} ends before offsets that were already "
+        "processed, so it was recreated or cut back, and new readings would be taken for repeats. "
+        f"Delete {settings.topic('state')} and the group's offsets, or use a new --topic-prefix"
+    )
