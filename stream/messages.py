@@ -10,7 +10,7 @@ SCHEMA_VERSION = 1
 Status = Literal["measured", "below_range", "above_range", "filled", "missing", "retracted"]
 Severity = Literal["info", "warning", "urgent"]
 AlertState = Literal["started", "updated", "ended", "retracted"]
-EndReason = Literal["recovered", "signal_lost", "discharged"]
+EndReason = Literal["recovered", "signal_lost", "discharged", "paused"]
 Metrics = dict[str, float | None]
 
 

@@ -1,6 +1,6 @@
 """Whole recordings, cleaned by the rules that clean live readings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import msgspec
 import numpy as np
@@ -31,7 +31,7 @@ class Series:
     cadences: NDArray[np.uint8]  # minutes, of the interval that ends at each reading
     utc_offsets: NDArray[np.int16]
     # What a trace shows, before any averaging: time, value, unit and kind.
-    published: pl.DataFrame | None = None
+    published: pl.DataFrame = field(default_factory=pl.DataFrame)
 
     def trace(self) -> Trace:
         return Trace(self.times, self.levels, self.utc_offsets)
@@ -79,7 +79,9 @@ def _interpreted(readings: pl.DataFrame) -> pl.DataFrame:
     }
     known = distinct.hstack(pl.DataFrame(answers, schema, orient="row"))
     cadences = {seconds: declared_cadence(seconds) for seconds in readings["cadence_s"].unique()}
-    return readings.join(known, _VALUE, "left", nulls_equal=True, maintain_order="left").with_columns(
+    return readings.join(
+        known, _VALUE, "left", nulls_equal=True, maintain_order="left"
+    ).with_columns(
         value=pl.coalesce("published", "value"),
         unit=pl.coalesce("spelled", signal.replace_strict(units, default=None)),
         level=pl.coalesce("level", "value"),

@@ -1,7 +1,10 @@
 """The signals, their units, and which values can be believed."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from stream.readings import UnusableError
 
@@ -28,11 +31,11 @@ class Signal:
     usual_cadence: int  # minutes, assumed until a second reading comes
     filled: bool = True
     context_only: bool = False
+    lowest_plain: float = field(init=False)  # from here up, a number needs no unit
 
-    @property
-    def lowest_plain(self) -> float:
-        """From here to `highest`, a number with no unit is taken as it stands."""
-        return _LOWEST_UNSTATED_GLUCOSE if self.name == "glucose" else self.lowest
+    def __post_init__(self) -> None:
+        plain = _LOWEST_UNSTATED_GLUCOSE if self.name == "glucose" else self.lowest
+        object.__setattr__(self, "lowest_plain", plain)
 
 
 _PRESSURE = frozenset({"mmhg", "mm[hg]", "mm hg"})
@@ -115,3 +118,8 @@ def in_unit(level: float, unit: str) -> float:
         if level == edge:
             return edge_mmol_l
     return round(level / MG_DL_PER_MMOL_L, 2)
+
+
+def publishable_fill(signal: Signal, fill: ArrayLike) -> NDArray[np.float64]:
+    """A model's values and bounds, held to what is possible and rounded to tenths."""
+    return np.asarray(fill, np.float64).clip(signal.lowest, signal.highest).round(1)

@@ -1,0 +1,169 @@
+"""Checks each reading, and appends the ordinary ones. This runs once per reading: keep it lean."""
+
+from datetime import timedelta
+
+import msgspec
+
+from models.queries import HISTORY_MS
+from stream import alerts
+from stream.cadence import declared_cadence
+from stream.clock import EPOCH
+from stream.crowding import Sample
+from stream.history import DECLARED, QUIET
+from stream.intake import Intake
+from stream.mending import Asking
+from stream.messages import SCHEMA_VERSION, Rejected, TracePoint
+from stream.readings import Arrival, UnusableError
+from stream.signals import MEASURED, interpret
+from stream.state import Notice, Stream
+from stream.traces import STATUS_OF_KIND
+from stream.ward import Ward
+
+_MINUTE = timedelta(minutes=1)
+_FIRST_YEAR, _LAST_YEAR = 1900, 9000
+_FAULTS = ("ambiguous_unit", "unknown_unit", "future_time")
+
+
+class Admission:
+    def __init__(self, ward: Ward, intake: Intake) -> None:
+        self._ward = ward
+        self._intake = intake
+        self._traces = intake.out.traces
+        self._glucose_unit = intake.config.unit
+        self._latest = None if intake.now is None else intake.now + intake.config.max_skew_ms
+        self._rejected: list[tuple[int, Rejected]] = []
+
+    def rejected(self) -> list[Rejected]:
+        return [rejected for _, rejected in sorted(self._rejected, key=lambda pair: pair[0])]
+
+    def admit(self, arrival: Arrival) -> Asking | None:
+        """Returns the work that is left to do, unless the reading only needed appending."""
+        reading, position = arrival.reading, arrival.position
+        try:
+            stream = self._ward.streams[reading.subject][reading.signal]
+        except KeyError:
+            try:
+                stream = self._ward.open(reading.subject, reading.signal, self._intake.now)
+            except UnusableError as error:
+                return self._reject(arrival, error)
+        if position <= stream.applied:
+            return None
+        stream.applied = position
+        stream.revision = position if position > stream.revision else stream.revision + 1
+        if not stream.changed:
+            self._ward.mark_changed(stream)
+
+        local, care = reading.time, stream.care
+        if not _FIRST_YEAR <= local.year <= _LAST_YEAR:
+            detail = f"the year must be from {_FIRST_YEAR} to {_LAST_YEAR}"
+            return self._reject(arrival, UnusableError("invalid_time", detail))
+        since_epoch = local - EPOCH
+        microseconds = since_epoch.microseconds
+        time = since_epoch.days * 86_400_000 + since_epoch.seconds * 1000 + microseconds // 1000
+        if self._latest is not None and time > self._latest and not reading.recorded:
+            error = UnusableError("future_time", "the reading's time is ahead of the clock")
+            return self._refuse(stream, arrival, self._intake.now or time, error)
+
+        signal, value, unit = care.signal, reading.value, reading.unit
+        if unit is None and signal.name == "glucose":
+            unit = self._glucose_unit
+        if (
+            (unit is None or unit == signal.unit)
+            and not isinstance(value, str)
+            and signal.lowest_plain <= value <= signal.highest
+        ):
+            level, unit, kind = value, signal.unit, MEASURED
+        else:
+            try:
+                value, unit, level, kind = interpret(signal, value, unit, reading.limit)
+            except UnusableError as error:
+                return self._refuse(stream, arrival, time, error)
+
+        offset = (local if care.zone is None else local.astimezone(care.zone)).utcoffset()
+        utc_offset = offset // _MINUTE if offset else 0
+        declared = 0 if reading.cadence_s is None else declared_cadence(reading.cadence_s)
+        cadence = stream.cadence
+        shortest, longest = stream.steady
+        if (
+            not shortest <= time - stream.newest < longest
+            or microseconds % 1000
+            or (declared and declared != cadence)
+        ):
+            sample = Sample(
+                time, microseconds % 1000, utc_offset, value, unit, level, kind, declared
+            )
+            return self._take(stream, arrival, sample)
+
+        self._traces.append(
+            TracePoint(
+                SCHEMA_VERSION,
+                stream.subject,
+                stream.signal,
+                EPOCH + since_epoch,
+                utc_offset,
+                value,
+                unit,
+                STATUS_OF_KIND[kind],
+                stream.revision,
+            )
+        )
+        history, episodes, rules, intake = stream.history, stream.episodes, care.rules, self._intake
+        point = history.pack(time, level, kind, cadence, utc_offset)
+        stream.newest, stream.unit = time, unit
+        stream.heard_at = intake.now or stream.heard_at
+        if declared:
+            point |= DECLARED
+        calm = not kind and rules.calm_from <= level <= rules.calm_to
+        if calm and episodes.runs == {} and not episodes.open:
+            history.points.append(point | QUIET)
+        else:
+            history.points.append(point)
+            fresh = intake.is_fresh(stream, time)
+            if changes := episodes.follow_newest(history, rules, len(history.points) - 1, fresh):
+                intake.out.alerts += alerts.episode_alerts(stream, changes)
+        if time >= stream.due:
+            intake.hourly.strike(stream, intake.is_fresh(stream, time))
+        return None
+
+    def _take(self, stream: Stream, arrival: Arrival, sample: Sample) -> Asking:
+        try:
+            if sample.time < stream.newest - HISTORY_MS:
+                raise UnusableError(
+                    "too_late", "over seven days behind the stream's newest reading"
+                )
+            yield from self._intake.take(stream, sample, arrival.reading.recorded)
+        except UnusableError as error:
+            self._reject(arrival, error)
+
+    def _refuse(self, stream: Stream, arrival: Arrival, time: int, error: UnusableError) -> None:
+        """Reject a value, and raise the notice that it calls for."""
+        self._reject(arrival, error)
+        if stream.care.signal.context_only:
+            return
+        if error.reason in _FAULTS or stream.signal == "glucose":
+            kind, notice = "data_fault", Notice(time, "warning", time, detail=str(error))
+        elif error.reason == "no_signal" and _was_working(stream, time):
+            kind, notice = (
+                "signal_suspect",
+                Notice(time, "warning", time, alerts.last_value(stream)),
+            )
+        else:
+            return
+        live = self._intake.is_fresh(stream, time)
+        self._intake.out.alerts += alerts.raise_notice(stream, kind, notice, time, live)
+
+    def _reject(self, arrival: Arrival, error: UnusableError) -> None:
+        rejected = Rejected(
+            reason=error.reason,
+            detail=str(error),
+            origin=arrival.origin,
+            offset=arrival.offset,
+            subject=arrival.reading.subject,
+            payload=msgspec.json.encode(arrival.reading).decode(),
+        )
+        self._rejected.append((arrival.position, rejected))
+
+
+def _was_working(stream: Stream, time: int) -> bool:
+    care = stream.care
+    return care.signal.filled and 0 < time - stream.newest <= care.fresh_ms(stream.cadence)

@@ -1,0 +1,15 @@
+"""Between the engine's UTC milliseconds and the messages' times."""
+
+from datetime import UTC, datetime, timedelta
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+NEVER = -(2**62)
+FOREVER = 2**62
+
+
+def moment(time_ms: int, microseconds: int = 0) -> datetime:
+    return EPOCH + timedelta(0, 0, time_ms * 1000 + microseconds)
+
+
+def milliseconds(time: datetime) -> int:
+    return (time - EPOCH) // timedelta(milliseconds=1)

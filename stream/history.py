@@ -1,0 +1,226 @@
+"""Seven days of one stream, as a log sorted by time, in eight bytes a point."""
+
+from array import array
+from bisect import bisect_left
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from models.queries import DAY_MS, HISTORY_MS, HOUR_MS, Trace
+from stream.cadence import CADENCES
+from stream.clock import NEVER
+from stream.signals import FILLED, MISSING
+
+# A point, from its lowest bit: kind (3), place in CADENCES (3), cadence was declared (1),
+# no episode under way (1), UTC offset in quarter hours + 64 (7), level (17), ms since `base` (32).
+KIND = 0b111
+CADENCE_SHIFT = 3
+DECLARED = 1 << 6
+QUIET = 1 << 7
+OFFSET_SHIFT = 8
+LEVEL_SHIFT = 15
+LEVEL_MASK = (1 << 17) - 1
+TIME_SHIFT = 32
+_LOW_HALF = (1 << TIME_SHIFT) - 1
+
+# The history is trimmed, and stored, in stretches of this length.
+CHUNK_MS = 3 * HOUR_MS
+# A longer silence starts a new history, so that any history's span fits in 32 bits.
+LONGEST_SILENCE_MS = 2 * HISTORY_MS
+
+_CADENCE_BITS = {minutes: place << CADENCE_SHIFT for place, minutes in enumerate(CADENCES)}
+_CADENCE_OF = np.array(CADENCES, np.uint8)
+
+
+class Columns(NamedTuple):
+    """Points as arrays. `lower` and `upper` have one entry per filled point."""
+
+    times: NDArray[np.int64]
+    levels: NDArray[np.floating]
+    kinds: NDArray[np.uint8]
+    cadences: NDArray[np.uint8]
+    lower: NDArray[np.floating]
+    upper: NDArray[np.floating]
+
+
+def steps_per_unit(signal: str) -> int:
+    return 5 if signal == "activity" else 100  # activity counts run to tens of thousands
+
+
+def cadence_of(point: int) -> int:
+    return CADENCES[point >> CADENCE_SHIFT & 0b111]
+
+
+def cadences_of(flags: NDArray[np.unsignedinteger]) -> NDArray[np.uint8]:
+    return _CADENCE_OF.take(flags >> CADENCE_SHIFT & 0b111)
+
+
+def utc_offset_of(point: int) -> int:
+    return ((point >> OFFSET_SHIFT & 0x7F) - 64) * 15
+
+
+def is_filled(kinds: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    return (kinds >= FILLED) & (kinds != MISSING)
+
+
+def unpack(points: bytes, intervals: bytes, scale: int, base: int = 0) -> Columns:
+    halves = np.frombuffer(points, "<u4")
+    low = halves[::2].copy()
+    flags = low.astype(np.uint8)
+    kinds = flags & KIND
+    levels = (low >> LEVEL_SHIFT) / scale
+    widths = np.frombuffer(intervals, "<u2").reshape(-1, 4) / 10
+    filled = levels[is_filled(kinds)]
+    return Columns(
+        halves[1::2].astype(np.int64) + base,
+        levels,
+        kinds,
+        cadences_of(flags),
+        filled - widths[:, 0],
+        filled + widths[:, 1],
+    )
+
+
+class History:
+    """Readings, fills and the marks of gaps left missing.
+
+    `intervals` holds each fill's distance down and up to its bounds, in tenths, and `microseconds`
+    the rest of each time finer than a millisecond. Both are sorted by time, like `points`.
+    """
+
+    __slots__ = (
+        "base",
+        "intervals",
+        "microseconds",
+        "points",
+        "scale",
+        "sealed",
+        "touched",
+        "trimmed",
+    )
+
+    def __init__(self, scale: int) -> None:
+        self.points = array("Q")
+        self.intervals = array("Q")
+        self.microseconds = array("Q")
+        self.base = 0
+        self.scale = scale
+        self.trimmed = False  # the stream's first reading is no longer here
+        self.sealed = NEVER  # points up to this time are stored in chunks
+        self.touched: set[int] | None = None  # chunks that differ from what is stored
+
+    def time_at(self, index: int) -> int:
+        return (self.points[index] >> TIME_SHIFT) + self.base
+
+    def level_at(self, index: int) -> float:
+        return (self.points[index] >> LEVEL_SHIFT & LEVEL_MASK) / self.scale
+
+    def find(self, time: int, log: "array[int] | None" = None) -> int:
+        """The index of the first entry at or after `time`."""
+        return bisect_left(self.points if log is None else log, time - self.base << TIME_SHIFT)
+
+    def between(self, log: "array[int]", start: int, stop: int) -> "array[int]":
+        return log[self.find(start, log) : self.find(stop, log)] if log else log
+
+    def index_of(self, time: int) -> int | None:
+        index = self.find(time)
+        return index if index < len(self.points) and self.time_at(index) == time else None
+
+    def reading_from(self, index: int, step: int) -> int | None:
+        """The nearest real reading at or beyond `index`, going the way of `step`."""
+        points = self.points
+        while 0 <= index < len(points):
+            if points[index] & KIND < FILLED:
+                return index
+            index += step
+        return None
+
+    def interval_at(self, time: int, level: float) -> tuple[float, float]:
+        entry = self.intervals[self.find(time, self.intervals)]
+        return level - (entry & 0xFFFF) / 10, level + (entry >> 16 & 0xFFFF) / 10
+
+    def microseconds_at(self, time: int) -> int:
+        entries = self.between(self.microseconds, time, time + 1)
+        return entries[0] & _LOW_HALF if entries else 0
+
+    def pack(self, time: int, level: float, kind: int, cadence: int, utc_offset: int) -> int:
+        """A point, ready for `points`."""
+        if not self.points:
+            self.base = time - HISTORY_MS - DAY_MS
+        elif time - self.base > _LOW_HALF:
+            self._rebase(min(self.time_at(0), time - HISTORY_MS - DAY_MS))
+        steps = round(level * self.scale)
+        quarters = (utc_offset + 967) // 15
+        return (
+            time - self.base << TIME_SHIFT
+            | (steps if steps < LEVEL_MASK else LEVEL_MASK) << LEVEL_SHIFT
+            | (quarters if 0 <= quarters < 128 else 64) << OFFSET_SHIFT
+            | _CADENCE_BITS[cadence]
+            | kind
+        )
+
+    def insert(self, point: int, microseconds: int = 0) -> int:
+        time = (point >> TIME_SHIFT) + self.base
+        index = self.find(time)
+        self.points.insert(index, point)
+        if microseconds:
+            self._annotate(self.microseconds, time, microseconds)
+        self.touch(time)
+        return index
+
+    def set_interval(self, time: int, down: float, up: float) -> None:
+        self._annotate(self.intervals, time, round(down * 10) | round(up * 10) << 16)
+
+    def remove(self, start: int, stop: int) -> None:
+        """Remove the points from time `start` up to `stop`."""
+        for point in self.between(self.points, start, stop):
+            self.touch((point >> TIME_SHIFT) + self.base)
+        for log in (self.points, self.intervals, self.microseconds):
+            del log[self.find(start, log) : self.find(stop, log)]
+
+    def set_cadence(self, index: int, cadence: int) -> None:
+        self.points[index] = self.points[index] & ~(0b111 << CADENCE_SHIFT) | _CADENCE_BITS[cadence]
+        self.touch(self.time_at(index))
+
+    def touch(self, time: int) -> None:
+        if time <= self.sealed:
+            self.touch_chunk(time)
+
+    def touch_chunk(self, time: int) -> None:
+        if self.touched is None:
+            self.touched = set()
+        self.touched.add(time // CHUNK_MS)
+
+    def columns(self, start: int = NEVER, stop: int = -NEVER) -> Columns:
+        points, intervals = (
+            self.between(log, start, stop) for log in (self.points, self.intervals)
+        )
+        return unpack(points.tobytes(), intervals.tobytes(), self.scale, self.base)
+
+    def readings(self) -> tuple[NDArray[np.intp], NDArray[np.int64], NDArray[np.uint32]]:
+        """The real readings' indices, times and low halves."""
+        halves = np.frombuffer(self.points, "<u4")
+        low = halves[::2].copy()
+        indices = (low & KIND < FILLED).nonzero()[0]
+        times = halves[1::2].astype(np.int64).take(indices)
+        times += self.base
+        return indices, times, low.take(indices)
+
+    def trace(self) -> Trace:
+        _, times, low = self.readings()
+        levels = (low >> LEVEL_SHIFT).astype(np.float32)
+        levels /= self.scale
+        offsets = (low >> OFFSET_SHIFT & 0x7F).astype(np.int16)
+        offsets -= 64
+        offsets *= 15
+        return Trace(times, levels, offsets)
+
+    def _annotate(self, log: "array[int]", time: int, payload: int) -> None:
+        log.insert(self.find(time, log), time - self.base << TIME_SHIFT | payload)
+
+    def _rebase(self, base: int) -> None:
+        shift = base - self.base << TIME_SHIFT
+        for log in (self.points, self.intervals, self.microseconds):
+            log[:] = array("Q", [entry - shift for entry in log])
+        self.base = base
