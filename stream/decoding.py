@@ -3,13 +3,13 @@
 import codecs
 import re
 from collections.abc import Iterator
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 from zoneinfo import ZoneInfo
 
 import msgspec
 
 from stream.payloads import documents, hl7v2
-from stream.payloads.entries import Entry, NotAReadingError, at_offset
+from stream.payloads.entries import Entry, NotAReadingError
 from stream.payloads.plain import exact_reading
 from stream.readings import (
     MAX_MESSAGE_BYTES,
@@ -95,9 +95,7 @@ class Decoder:
             if since_second >= -_CLOCK_SKEW_MS:
                 first = second
         # A fixed offset, since Python compares two times of one zone by their wall clock.
-        offset = first.utcoffset()
-        assert offset is not None
-        return at_offset(time.replace(tzinfo=timezone(offset)), offset.total_seconds() / 60)
+        return time.replace(tzinfo=timezone(first.utcoffset() or timedelta()))
 
 
 def _parse(payload: bytes) -> Iterator[tuple[Entry, bool]]:

@@ -5,8 +5,12 @@ from dataclasses import dataclass, field
 from typing import Literal
 from zoneinfo import ZoneInfo
 
+from stream.signals import SIGNALS
+
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DecimalMark = Literal["point", "comma"]
+
+ROLES = ("subject", "time", "date", "signal", "value", "unit", *SIGNALS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,4 +21,4 @@ class ReadOptions:
     date_order: DateOrder | None = None
     decimal: DecimalMark | None = None
     encoding: str = "utf-8"
-    columns: Mapping[str, str] = field(default_factory=dict)  # "time" or a signal: its header
+    columns: Mapping[str, str] = field(default_factory=dict)  # a plain table's headers, by role

@@ -22,7 +22,8 @@ _MALFORMED = "the HL7 message cannot be parsed"
 
 def messages_in(text: str) -> Iterator[tuple[int, list[str]]]:
     """Each message's segments, with the line on which it starts."""
-    start, segments = 0, []
+    start = 0
+    segments: list[str] = []
     lines = text.replace("\r\n", "\n").replace("\x0b", "").replace("\x1c\r", "\x1c")
     for number, line in enumerate(_SEGMENT_END.split(lines), 1):
         segment = line.strip()

@@ -57,7 +57,8 @@ def loose_reading(document: object) -> Reading:
     time = iso_time(loose.time) if isinstance(loose.time, str) else epoch_time(loose.time)
     value, limit = _value(loose.value), loose.limit
     if status in BOUND_OF_STATUS and not isinstance(value, str):
-        value, limit = BOUND_OF_STATUS[status], value
+        limit = value
+        value = BOUND_OF_STATUS[status]
     return Reading(
         "" if loose.subject is None else str(loose.subject),
         loose.signal,

@@ -1,0 +1,1 @@
+"""Live sources that are followed onto the input topic."""
