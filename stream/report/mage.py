@@ -1,0 +1,84 @@
+"""The mean amplitude of glycaemic excursions, by the moving-average method that iglu describes."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from models.queries import MINUTE_MS
+
+LONGEST_BRIDGE_MS = 45 * MINUTE_MS  # between two readings
+
+_STEP_MS = 5 * MINUTE_MS
+_LONGEST_HOLE_MS = 180 * MINUTE_MS
+_SHORT, _LONG = 5, 32  # points in the two trailing means
+_ROUNDING = 1e-6  # means that differ by less are equal, and have not crossed
+
+Floats = NDArray[np.float64]
+
+
+def mage(times: NDArray[np.int64], levels: NDArray[np.floating]) -> float | None:
+    """MAGE in the unit of `levels`, or None if there is no excursion. Times are rising, in ms."""
+    amplitudes, lengths = [], []
+    for grid in _segments(times, levels):
+        turns, sd = _turning_points(grid), float(np.nanstd(grid, ddof=1))
+        versions = [swings for sign in (1, -1) if (swings := _rises(sign * turns, sd))]
+        if versions:
+            amplitudes.append(np.mean([np.mean(swings) for swings in versions]))
+            lengths.append(len(grid))
+    return float(np.average(amplitudes, weights=lengths)) if lengths else None
+
+
+def _segments(times: NDArray[np.int64], levels: NDArray[np.floating]) -> Iterator[Floats]:
+    """Each stretch between long gaps on a five-minute grid, with NaN in the gaps not bridged."""
+    cuts = np.flatnonzero(np.diff(times) > _LONGEST_HOLE_MS + _STEP_MS) + 1
+    for own, values in zip(np.split(times, cuts), np.split(levels, cuts), strict=True):
+        if len(own) < 2:
+            continue
+        ticks = np.arange(-(-own[0] // _STEP_MS) * _STEP_MS, own[-1] + 1, _STEP_MS)
+        spans = own[own.searchsorted(ticks)] - own[own.searchsorted(ticks, "right") - 1]
+        known = spans <= LONGEST_BRIDGE_MS
+        if known.sum() > 1:
+            first, last = np.flatnonzero(known)[[0, -1]]
+            if last - first >= _LONG:
+                yield np.where(known, np.interp(ticks, own, values), np.nan)[first : last + 1]
+
+
+def _trailing_mean(grid: Floats, width: int) -> Floats:
+    """The first points, which have too few before them, take the first whole mean."""
+    window, known = np.ones(width), np.isfinite(grid)
+    counts = np.convolve(known, window, "valid")
+    means = np.convolve(np.where(known, grid, 0), window, "valid") / np.maximum(counts, 1)
+    return np.concatenate([np.full(width - 1, means[0]), means])
+
+
+def _turning_points(grid: Floats) -> Floats:
+    """Alternating peaks and nadirs: one between each two crossings of the means."""
+    lead = _trailing_mean(grid, _SHORT) - _trailing_mean(grid, _LONG)
+    decided = np.flatnonzero(np.isfinite(grid) & (np.abs(lead) > _ROUNDING))
+    above = lead[decided] > 0
+    changes = np.flatnonzero(np.diff(above, prepend=~above[:1]))
+    ends = np.append(decided[changes], len(grid))[1:]
+    turns, since = [], 0
+    for is_peak, end in zip(above[changes].tolist(), ends.tolist(), strict=True):
+        # The means lag, so a turn may lie before its crossing: look from the turn before it.
+        stretch = np.nan_to_num(grid[since : end + 1], nan=-np.inf if is_peak else np.inf)
+        since += int(stretch.argmax() if is_peak else stretch.argmin())
+        turns.append(grid[since])
+    return np.array(turns)
+
+
+def _rises(turns: Floats, sd: float) -> list[float]:
+    """The rises of over one SD. A rise goes on through any fall smaller than that."""
+    rises = []
+    nadir, peak = np.inf, None
+    for level in turns.tolist():
+        if peak is None:
+            nadir = min(nadir, level)
+            peak = level if level - nadir > sd else None
+        elif peak - level > sd:
+            rises.append(peak - nadir)
+            nadir, peak = level, None
+        else:
+            peak = max(peak, level)
+    return rises if peak is None else [*rises, peak - nadir]

@@ -1,0 +1,63 @@
+"""Reports as one HTML page that needs no script and no network."""
+
+import math
+from collections.abc import Sequence
+from importlib.metadata import version
+from itertools import pairwise
+from typing import NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from stream.report import charts, wording
+from stream.report.metrics import Figures, Report
+
+_BANDS = ("very-low", "low", "in-range", "high", "very-high")
+
+
+class Band(NamedTuple):
+    name: str
+    limits: str
+    measured: float
+    with_fills: float
+
+
+def as_html(reports: Sequence[Report]) -> str:
+    environment = Environment(
+        loader=PackageLoader("stream.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("page.html").render(
+        reports=reports,
+        subjects=list(dict.fromkeys(report.series.subject for report in reports)),
+        version=version("vitalmend"),
+        wording=wording,
+        charts=charts,
+        bands=_bands,
+        limits=_limits,
+        ceil=math.ceil,
+    )
+
+
+def _limits(report: Report) -> tuple[float | None, float | None]:
+    """The low and high edge of the signal's range, where it has them."""
+    outer = {rule.low: rule.threshold for rule in report.rules.rules if rule.parent is None}
+    return outer.get(True), outer.get(False)
+
+
+def _bands(report: Report) -> list[Band]:
+    """The five glucose bands, from the lowest. Unlike the targets, they do not overlap."""
+    low, high = report.rules.edge("hypo_l1"), report.rules.edge("hyper_l1")
+    edges = [wording.level(report, edge) for edge in (min(54, low), low, high, max(250, high))]
+    names = [f"< {edges[0]}", *(f"{a}–{b}" for a, b in pairwise(edges)), f"> {edges[-1]}"]
+    shares = _shares(report.measured), _shares(report.with_fills)
+    return [Band(*band) for band in zip(_BANDS, names, *shares, strict=True)]
+
+
+def _shares(figures: Figures) -> list[float]:
+    names = ("below_54", "below_range", "in_range", "above_range", "above_250")
+    very_low, below, inside, above, very_high = (figures.metrics[name] or 0.0 for name in names)
+    very_low, very_high = min(very_low, below), min(very_high, above)
+    return [very_low, below - very_low, inside, above - very_high, very_high]
