@@ -48,13 +48,15 @@ class _Formatter(logging.Formatter):
 
 
 class _LibraryFilter(logging.Filter):
-    """In an outage, aiokafka repeats each complaint several times a second."""
+    """Thins the libraries' chatter. In an outage, aiokafka complains several times a second."""
 
     def __init__(self) -> None:
         super().__init__()
         self._last_shown: dict[tuple[str, int], float] = {}
 
     def filter(self, record: logging.LogRecord) -> bool:
+        if record.levelno < logging.WARNING and str(record.msg).startswith("[^"):
+            return False  # a Faust service announcing its start or stop
         if not record.name.startswith("aiokafka"):
             return True
         if record.funcName == "bootstrap":  # its cause goes into the error that follows

@@ -1,4 +1,5 @@
 import asyncio
+import gc
 
 import click
 
@@ -19,8 +20,13 @@ def command(settings: RunSettings) -> None:
 
 
 async def _run(settings: RunSettings) -> None:
+    from agent.kafka.topics import ensure_topics
     from agent.worker.app import create_app, running, until_stopped
 
+    await ensure_topics(settings)  # a missing broker is an error now, and only an outage later
     app = create_app(settings, settings)
+    # A batch makes thousands of short-lived objects, which would set off full collections.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
     async with running(app):
         await until_stopped(app)

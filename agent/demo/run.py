@@ -13,7 +13,7 @@ from agent.demo.settings import DemoSettings
 from agent.demo.ward import Ward
 from agent.kafka.clients import BrokerError, open_producer
 from agent.kafka.embedded import EmbeddedBroker
-from agent.kafka.outbox import Outbox
+from agent.kafka.outbox import Outbox, clock_ms
 from agent.kafka.playback import paced
 from agent.kafka.sender import ReadingSender
 from agent.kafka.subscriber import Subscriber, subscribe
@@ -53,6 +53,9 @@ async def _run(
         _say(f"A SIMULATED ward, with no real person's data: three days of history{pace}.")
     else:
         batches = paced(recording, speed, _CHUNK)
+        if once:  # so that the counts do not depend on how long the run takes
+            started = clock_ms()
+            app.readings.clock = lambda: started
         _say(f"Playing {len(recording.readings):,} readings.")
     display = Display(settings, show_events=recording is None or not once)
     async with running(app), subscribe(app.kafka, TOPIC_TYPES) as subscriber:

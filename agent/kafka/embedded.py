@@ -7,6 +7,7 @@ import asyncio
 import ctypes
 import socket
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from ctypes import c_char_p, c_int, c_int16, c_size_t, c_void_p
@@ -33,6 +34,7 @@ _SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
     "mock_set_apiversion": (c_int, [c_void_p, c_int16, c_int16, c_int16]),
     "mock_group_initial_rebalance_delay_ms": (None, [c_void_p, c_int]),
     "mock_broker_set_host_port": (None, [c_void_p, c_int, c_char_p, c_int]),
+    "mock_set_controller_id": (None, [c_void_p, c_int]),
     "mock_broker_set_down": (c_int, [c_void_p, c_int]),
     "mock_broker_set_up": (c_int, [c_void_p, c_int]),
 }
@@ -93,17 +95,24 @@ class EmbeddedBroker:
         self._running.close()
 
     def create_topic(self, topic: str, partitions: int) -> None:
-        if _librdkafka().rd_kafka_mock_topic_create(self._cluster, topic.encode(), partitions, 1):
+        if self._tell("topic_create", topic.encode(), partitions, 1):
             raise SetupError(f"the embedded broker cannot create {topic}")
 
     @contextmanager
     def outage(self) -> Iterator[None]:
         """Cut every connection and take no new ones. The records stay."""
-        _librdkafka().rd_kafka_mock_broker_set_down(self._cluster, _BROKER_ID)
+        self._tell("broker_set_down", _BROKER_ID)
         try:
             yield
         finally:
-            _librdkafka().rd_kafka_mock_broker_set_up(self._cluster, _BROKER_ID)
+            self._tell("broker_set_up", _BROKER_ID)
+
+    def _tell(self, command: str, *arguments: int | bytes) -> int | None:
+        # A command that comes straight after another can miss the mock's wake-up, and wait 1 s.
+        time.sleep(0.003)
+        function = getattr(_librdkafka(), f"rd_kafka_mock_{command}")
+        error: int | None = function(self._cluster, *arguments)
+        return error
 
     def _start_mock(self, stack: ExitStack) -> int:
         library, problem = _librdkafka(), ctypes.create_string_buffer(512)
@@ -118,10 +127,11 @@ class EmbeddedBroker:
             raise SetupError("cannot start the embedded broker")
         stack.callback(library.rd_kafka_mock_cluster_destroy, cluster)
         mock_port = int(library.rd_kafka_mock_cluster_bootstraps(cluster).rpartition(b":")[2])
-        library.rd_kafka_mock_broker_set_host_port(cluster, _BROKER_ID, _HOST.encode(), self.port)
-        library.rd_kafka_mock_group_initial_rebalance_delay_ms(cluster, 50)
+        self._tell("broker_set_host_port", _BROKER_ID, _HOST.encode(), self.port)
+        self._tell("set_controller_id", _BROKER_ID)
+        self._tell("group_initial_rebalance_delay_ms", 50)
         for api, (oldest, newest) in PARSED_VERSIONS.items():
-            library.rd_kafka_mock_set_apiversion(cluster, api, oldest, newest)
+            self._tell("set_apiversion", api, oldest, newest)
         return mock_port
 
     def _start_relay(self, stack: ExitStack, listener: socket.socket, mock_port: int) -> None:

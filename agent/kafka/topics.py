@@ -77,7 +77,10 @@ async def _partition_counts(admin: AIOKafkaAdminClient, settings: KafkaSettings)
 async def _create(
     admin: AIOKafkaAdminClient, settings: KafkaSettings, names: list[str], partitions: int
 ) -> None:
-    replicas = settings.replication or min(3, len((await admin.describe_cluster())["brokers"]))
+    cluster = await admin.describe_cluster()
+    if cluster["controller_id"] not in (broker["node_id"] for broker in cluster["brokers"]):
+        raise BrokerError(f"{settings.broker} has no controller yet, so it cannot create topics")
+    replicas = settings.replication or min(3, len(cluster["brokers"]))
     topics = [
         NewTopic(settings.topic(name), partitions, replicas, topic_configs=TOPIC_CONFIGS[name])
         for name in names

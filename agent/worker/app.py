@@ -2,15 +2,15 @@
 
 import asyncio
 import signal
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Coroutine, Iterable
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, cast
 
 import faust
-from faust.types import ChannelT, StreamT
+from faust.app.base import BootStrategy
+from faust.types import ChannelT, ServiceT, StreamT
 
 from agent.kafka.settings import KafkaSettings
-from agent.kafka.topics import ensure_topics
 from agent.worker.follow import Delivery, Follower
 from agent.worker.service import ReadingsService
 from agent.worker.settings import AgentSettings
@@ -19,26 +19,32 @@ from stream.decoding import Decoder
 _QUEUED_DELIVERIES = 4
 
 
+class _WithoutKafka(BootStrategy):
+    enable_kafka = False
+
+
 class WorkerApp(faust.App):
     """Faust gives the lifecycle, the agents and the web server. Kafka is reached through aiokafka.
 
     Faust's own consumer is slow, and its tables can skip input after a crash.
     """
 
-    class BootStrategy(faust.App.BootStrategy):
-        enable_kafka = False
+    BootStrategy = _WithoutKafka
 
     def __init__(self, kafka: KafkaSettings, readings: ReadingsService, **options: Any) -> None:
         # Faust loads a driver though it never connects, and its default fails on aiokafka 0.15.
         super().__init__(kafka.group, broker="confluent://unused", **options)
         self.kafka, self.readings = kafka, readings
-        self.service(readings)
+        self._followers: list[Follower] = []
 
     def follow(self, name: str, *, from_start: bool = True) -> ChannelT[Delivery]:
         """A channel for `@app.agent`, with every record of the topic `name`, in every worker."""
-        channel: ChannelT[Delivery] = self.channel(maxsize=_QUEUED_DELIVERIES)
-        self.service(Follower(self.kafka, name, channel, from_start))
-        return channel
+        channel: Any = self.channel(maxsize=_QUEUED_DELIVERIES)  # Faust types `put` for events only
+        self._followers.append(Follower(self.kafka, name, channel.put, from_start))
+        return cast("ChannelT[Delivery]", channel)
+
+    def on_init_dependencies(self) -> Iterable[ServiceT]:
+        return [*super().on_init_dependencies(), *self._followers, self.readings]
 
     async def on_first_start(self) -> None:
         self.flow_control.resume()  # in place of making a data folder: nothing is kept on disk
@@ -59,8 +65,7 @@ def create_app(kafka: KafkaSettings, settings: AgentSettings) -> WorkerApp:
 
 @asynccontextmanager
 async def running(app: WorkerApp) -> AsyncIterator[None]:
-    """Start the app; drain and stop it at the end. A missing broker is an error only here."""
-    await ensure_topics(app.kafka)
+    """Start the app; drain and stop it at the end. It waits for a broker that is missing."""
     try:
         await app.start()
         yield
@@ -73,10 +78,11 @@ async def until_stopped(app: WorkerApp, *work: Coroutine[Any, Any, None]) -> Non
     loop, signalled = asyncio.get_running_loop(), asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, signalled.set)
-    tasks = [asyncio.create_task(job) for job in (signalled.wait(), app.wait(), *work)]
+    jobs = signalled.wait(), app.wait(), *work
+    tasks: list[asyncio.Task[Any]] = [asyncio.create_task(job) for job in jobs]
     try:
         done, _ = await asyncio.wait(
-            [app.readings.task, *tasks], return_when=asyncio.FIRST_COMPLETED
+            [app.readings.serving, *tasks], return_when=asyncio.FIRST_COMPLETED
         )
     finally:
         for task in tasks:

@@ -5,11 +5,11 @@ those of the readings.
 """
 
 import logging
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from aiokafka import ConsumerRecord
 from faust import Service
-from faust.types import ChannelT
 
 from agent.kafka.clients import BrokerError
 from agent.kafka.settings import KafkaSettings
@@ -26,15 +26,16 @@ class Delivery:
     caught_up: bool  # with these, all that the topic held at the start has come
 
 
+Put = Callable[[Delivery], Awaitable[None]]
+
+
 class Follower(Service):
     """After a failure it starts again, so a record may come twice."""
 
-    def __init__(
-        self, settings: KafkaSettings, name: str, channel: ChannelT[Delivery], from_start: bool
-    ) -> None:
+    def __init__(self, settings: KafkaSettings, name: str, put: Put, from_start: bool) -> None:
         super().__init__()
         self._settings, self._name = settings, name
-        self._channel, self._from_start = channel, from_start
+        self._put, self._from_start = put, from_start
 
     async def on_start(self) -> None:
         self.add_future(self._follow())
@@ -50,8 +51,8 @@ class Follower(Service):
     async def _deliver(self) -> None:
         async with subscribe(self._settings, [self._name], from_start=self._from_start) as topic:
             async for records in topic.backlog():
-                await self._channel.put(Delivery(records, caught_up=False))
-            await self._channel.put(Delivery([], caught_up=True))
+                await self._put(Delivery(records, caught_up=False))
+            await self._put(Delivery([], caught_up=True))
             while True:
                 if records := await topic.poll():
-                    await self._channel.put(Delivery(records, caught_up=True))
+                    await self._put(Delivery(records, caught_up=True))

@@ -20,6 +20,9 @@ from stream.subjects import SubjectSettings
 
 log = logging.getLogger(__name__)
 
+# Escaped again, a sender's long text could make a record that the broker would never take.
+_LONGEST_TEXT = 4096
+
 Fetched = Mapping[TopicPartition, Sequence[ConsumerRecord]]
 
 
@@ -46,6 +49,13 @@ def rejection(record: ConsumerRecord, error: UnusableError) -> Rejected:
     )
 
 
+def _clipped(reading: Reading) -> Reading:
+    reading.signal = reading.signal[:_LONGEST_TEXT]
+    reading.unit = reading.unit and reading.unit[:_LONGEST_TEXT]
+    reading.source = reading.source and reading.source[:_LONGEST_TEXT]
+    return reading
+
+
 class Pipeline:
     def __init__(
         self, engine: Engine, decoder: Decoder, topics: TopicSettings, counts: Mapping[str, int]
@@ -60,7 +70,7 @@ class Pipeline:
     def process(self, fetched: Fetched, now: int) -> Step:
         arrivals: list[Arrival] = []
         strays: list[Reading] = []
-        rejected: list[Rejected] = []
+        rejected: dict[tuple[int, int, str], Rejected] = {}
         decode, partitions = self._decoder.decode, self._partitions
         for (topic, partition), records in fetched.items():
             origin = f"{topic}/{partition}"
@@ -68,16 +78,18 @@ class Pipeline:
                 offset = record.offset
                 for index, entry in enumerate(decode(record.value, record.key, record.timestamp)):
                     if not isinstance(entry, Reading):
-                        rejected.append(rejection(record, entry))
+                        # Once per reason: a short message can hold thousands of bad entries.
+                        if (place := (partition, offset, entry.reason)) not in rejected:
+                            rejected[place] = rejection(record, entry)
                     elif key_and_hash(entry.subject)[1] % partitions == partition:
                         arrivals.append(Arrival(entry, position_of(offset, index), origin, offset))
                     else:
-                        strays.append(entry)
+                        strays.append(_clipped(entry))
         output = self._engine.process(arrivals, now)
         # Even a repeat moves its subject to our epoch: its offset is about to be committed.
         inheriting = any(writer.inherited for writer in self._writers.values())
         touched = {arrival.reading.subject for arrival in arrivals} if inheriting else ()
-        step = self._step([output, Output(rejected=rejected)], touched)
+        step = self._step([output, Output(rejected=list(rejected.values()))], touched)
         step.messages.add_messages(self._topics.topic("readings"), partitions, strays)
         step.readings, step.forwarded = len(arrivals), len(strays)
         return step
@@ -141,11 +153,14 @@ class Pipeline:
 
     def _step(self, outputs: Sequence[Output], touched: Iterable[str] = ()) -> Step:
         step = Step()
+        for entry in (entry for output in outputs for entry in output.rejected):
+            entry.detail = entry.detail[:_LONGEST_TEXT]
+            entry.payload = entry.payload and entry.payload[:_LONGEST_TEXT]
+            step.rejections[entry.reason] += 1
         for name in TOPIC_TYPES:
             if messages := [message for output in outputs for message in getattr(output, name)]:
                 step.messages.add_messages(self._topics.topic(name), self._counts[name], messages)
                 step.published[name] = len(messages)
-        step.rejections.update(entry.reason for output in outputs for entry in output.rejected)
         self._add_state(step.state, touched)
         return step
 

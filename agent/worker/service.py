@@ -69,7 +69,7 @@ class ReadingsService(Service):
         return await asyncio.get_running_loop().run_in_executor(self._thread, function, *arguments)
 
     async def on_start(self) -> None:
-        self.task = asyncio.create_task(self._serve())  # it ends only with an error, or on stop
+        self.serving = asyncio.create_task(self._serve())  # it ends only with an error, or on stop
 
     async def _serve(self) -> None:
         await self.subjects.loaded.wait()
@@ -94,7 +94,7 @@ class ReadingsService(Service):
                 await asyncio.wait_for(self._session.drain(), DRAIN_TIMEOUT_S)
             except (KafkaError, TimeoutError):
                 log.warning("stopping without a commit: the next owner repeats the last readings")
-        self.task.cancel()
+        self.serving.cancel()
         with suppress(asyncio.CancelledError, Exception):  # `running` reports the task's error
-            await self.task
+            await self.serving
         self._thread.shutdown()

@@ -1,0 +1,108 @@
+"""Set VITALMEND_TEST_BROKER=HOST:PORT to run the tests that take `kafka` on a real cluster."""
+
+import asyncio
+import json
+import os
+import uuid
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from aiokafka import TopicPartition
+
+from agent.kafka.clients import open_producer
+from agent.kafka.embedded import EmbeddedBroker
+from agent.kafka.sender import ReadingSender
+from agent.kafka.settings import KafkaSettings, TopicSettings
+from agent.kafka.subscriber import subscribe
+from agent.kafka.topics import ensure_topics
+from agent.worker.app import create_app, running
+from agent.worker.settings import AgentSettings
+from stream.readings import Reading
+
+START = datetime(2024, 3, 1, tzinfo=UTC)
+PATIENCE_S = 60
+
+
+class Rig:
+    """A broker's topics, with workers that run in the test's own event loop."""
+
+    def __init__(self, settings, broker=None):
+        self.settings, self.broker = settings, broker
+
+    @staticmethod
+    def glucose(subject, slots, value=110.0, start=START):
+        return [
+            Reading(subject, "glucose", start + timedelta(minutes=5 * slot), value)
+            for slot in slots
+        ]
+
+    @asynccontextmanager
+    async def worker(self, clock=None, ready=True, **changes):
+        app = create_app(self.settings.model_copy(update=changes), AgentSettings())
+        app.readings.clock = clock or app.readings.clock
+        async with running(app):
+            if ready:
+                await self.until(lambda: app.readings.ready, app.readings)
+            yield app.readings
+
+    async def refusal(self, **changes):
+        async with self.worker(ready=False, **changes) as worker:
+            await asyncio.wait([worker.serving], timeout=PATIENCE_S)
+            return worker.serving.exception()
+
+    async def until(self, condition, *workers):
+        async with asyncio.timeout(PATIENCE_S):
+            while not condition():
+                for worker in workers:
+                    if worker.serving.done():
+                        worker.serving.result()
+                await asyncio.sleep(0.02)
+
+    async def send(self, readings):
+        async with ReadingSender(self.settings) as sender:
+            await sender.send(readings)
+
+    async def send_raw(self, name, value, key=None, partition=0):
+        async with open_producer(self.settings) as producer:
+            await producer.send_and_wait(self.settings.topic(name), value, key, partition)
+
+    async def settle(self, *workers):
+        """Until the workers have done all input, and any that they forwarded."""
+
+        def done():
+            positions = {p: at for worker in workers for p, at in worker.positions.items()}
+            return all(positions.get(at.partition, -1) >= end for at, end in ends.items())
+
+        async with subscribe(self.settings, ["readings"]) as topic:
+            ends = None
+            while ends != (ends := await topic.ends()):
+                await self.until(done, *workers)
+
+    async def records(self, name):
+        async with subscribe(self.settings, [name]) as topic:
+            return [record async for records in topic.backlog() for record in records]
+
+    async def messages(self, name):
+        return [json.loads(record.value) for record in await self.records(name)]
+
+    def place(self, name, partition):
+        return TopicPartition(self.settings.topic(name), partition)
+
+
+@pytest.fixture
+def embedded():
+    with EmbeddedBroker(TopicSettings(partitions=3)) as broker:
+        yield Rig(broker.settings.model_copy(update={"session_timeout_s": 1.5}), broker)
+
+
+@pytest.fixture
+def kafka(request):
+    if not (address := os.environ.get("VITALMEND_TEST_BROKER")):
+        return request.getfixturevalue("embedded")
+    name = f"vitalmend-test-{uuid.uuid4().hex[:8]}"
+    settings = KafkaSettings(
+        broker=address, topic_prefix=f"{name}.", group=name, partitions=3, session_timeout_s=6
+    )
+    asyncio.run(ensure_topics(settings))
+    return Rig(settings)
