@@ -1,0 +1,1 @@
+"""CAIR, the gap filler: a BiGRU interpolates, then a Transformer refines."""

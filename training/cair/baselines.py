@@ -1,0 +1,109 @@
+"""The classical gap fillers, each from its library. They answer the same queries as the model."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.interpolate import Akima1DInterpolator, PchipInterpolator
+from sklearn.neighbors import KNeighborsRegressor
+from statsmodels.tsa.statespace.kalman_smoother import SMOOTHER_STATE
+from statsmodels.tsa.statespace.sarimax import SARIMAX
+
+from models.queries import MINUTE_MS, GapQuery
+from stream.signals import SIGNALS
+from training.cair.scores import Guess, Method
+from training.cair.tracks import Track
+from training.cair.trials import point_times
+
+Vector = NDArray[np.float64]
+# From the readings' times and values, the values at the wanted times. Times are in steps.
+Curve = Callable[[Vector, Vector, Vector], Vector]
+
+_CONTEXT_READINGS = 144  # on each side of a gap; none of these methods looks further
+_NEIGHBOURS = 4
+_KALMAN_FIT_STEPS = 6000
+_LONGEST_BREAK_STEPS = 48
+
+
+def from_curve(curve: Curve) -> Method:
+    def fill(queries: Sequence[GapQuery]) -> Guess:
+        parts = []
+        for run in _neighbouring(queries):
+            first, (times, values, _) = run[0], run[0].trace
+            near = slice(max(first.left - _CONTEXT_READINGS, 0), run[-1].left + _CONTEXT_READINGS)
+            origin, step = times[first.left], first.cadence_minutes * MINUTE_MS
+            known, wanted = (times[near] - origin) / step, (point_times(run) - origin) / step
+            parts.append(curve(known, values[near].astype(np.float64), wanted))
+        signal = SIGNALS[queries[0].signal]
+        return Guess(np.concatenate(parts).clip(signal.lowest, signal.highest).astype(np.float32))
+
+    return fill
+
+
+def _nearest_in_time(times: Vector, values: Vector, wanted: Vector) -> Vector:
+    model = KNeighborsRegressor(min(_NEIGHBOURS, len(times)), weights="distance")
+    return np.asarray(model.fit(times[:, None], values).predict(wanted[:, None]))
+
+
+CURVES: dict[str, Curve] = {
+    "linear": lambda times, values, wanted: np.interp(wanted, times, values),
+    "pchip": lambda times, values, wanted: PchipInterpolator(times, values)(wanted),
+    "akima": lambda times, values, wanted: Akima1DInterpolator(times, values)(wanted),
+    "last_value": lambda times, values, wanted: values[times.searchsorted(wanted) - 1],
+    "knn": _nearest_in_time,
+}
+
+
+def kalman_smoother(tracks: Sequence[Track]) -> Curve:
+    """An ARIMA(2,1,1) model, fitted by maximum likelihood to the cohort that it will fill.
+
+    That covers a drifting level under noise, and a damped trend. Its four parameters are fitted
+    on unmasked readings of the cohort itself, which is more than any other method is shown.
+    """
+    share = max(_KALMAN_FIT_STEPS // len(tracks), 48)
+    pieces = []
+    for track in tracks:
+        start = max(len(track.trace.times) - share, 0) // 2
+        times, values = (part[start : start + share] for part in track.trace[:2])
+        slots = _slots(times / (track.cadence * MINUTE_MS), _LONGEST_BREAK_STEPS)
+        pieces += [_on_grid(slots, values - values.mean()), np.full(_LONGEST_BREAK_STEPS, np.nan)]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of its starting values and of slow convergence
+        model = SARIMAX(np.concatenate(pieces), order=(2, 1, 1), concentrate_scale=True)
+        shape = model.fit(start_params=[0.3, 0, -0.1], disp=False, return_params=True)
+
+    def smooth(times: Vector, values: Vector, wanted: Vector) -> Vector:
+        slots = _slots(times, 1440)
+        smoother = SARIMAX(_on_grid(slots, values - values[0]), order=(2, 1, 1))
+        smoother.update(np.append(shape, 1.0))
+        states = smoother.ssm.smooth(smoother_output=SMOOTHER_STATE).smoothed_state
+        curve = (smoother.ssm["design"] @ states)[0] + values[0]
+        return np.interp(np.interp(wanted, times, slots), np.arange(len(curve)), curve)
+
+    return smooth
+
+
+def _slots(times: Vector, longest: int) -> NDArray[np.int64]:
+    """Places on a regular grid. Rounding each interval keeps jitter from adding up."""
+    steps = np.minimum(np.rint(np.diff(times, prepend=times[0])), longest)
+    return steps.astype(np.int64).cumsum()
+
+
+def _on_grid(slots: NDArray[np.int64], values: Vector) -> Vector:
+    grid = np.full(slots[-1] + 1, np.nan)
+    grid[slots] = values
+    return grid
+
+
+def _neighbouring(queries: Sequence[GapQuery]) -> Iterator[list[GapQuery]]:
+    """Runs of gaps that lie close together in one trace, so that one curve serves them."""
+    run: list[GapQuery] = []
+    for query in queries:
+        if run and (
+            query.trace is not run[-1].trace or query.left - run[-1].left > 2 * _CONTEXT_READINGS
+        ):
+            yield run
+            run = []
+        run.append(query)
+    yield run

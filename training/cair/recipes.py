@@ -1,0 +1,64 @@
+"""The presets, and the ablations that can be applied to them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+
+from models.cair.network import Size
+
+_MIX = {
+    "scattered": 0.2,
+    "short": 0.36,
+    "hours": 0.14,
+    "long": 0.04,
+    "bursts": 0.1,
+    "extremes": 0.12,
+    "slopes": 0.04,
+}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    layout: str
+    size: Size
+    rounds: int
+    gaps_per_round: int
+    batch_size: int
+    learning_rate: float
+    weight_decay: float
+    muon: bool  # for the hidden matrices; AdamW trains the rest, or everything
+    average_decay: float
+    base_loss_weight: float = 0.7
+    mix: Mapping[str, float] = field(default_factory=_MIX.copy)
+
+
+PRESETS = {
+    "edge": Recipe(
+        layout="edge",
+        size=Size(gru_width=24, gru_layers=1, width=64, layers=1, heads=1, feed_forward=128),
+        rounds=400,
+        gaps_per_round=8192,
+        batch_size=256,
+        learning_rate=3e-3,
+        weight_decay=0.05,
+        muon=True,
+        average_decay=0.99,
+    ),
+    "paper": Recipe(
+        layout="paper",
+        size=Size(128, 4, width=128, layers=8, heads=8, feed_forward=512, refines_context=True),
+        rounds=2000,
+        gaps_per_round=2048,
+        batch_size=64,
+        learning_rate=3e-4,
+        weight_decay=0.01,
+        muon=False,
+        average_decay=0.999,
+    ),
+}
+
+ABLATIONS: dict[str, Callable[[Recipe], Recipe]] = {
+    "no-refiner": lambda recipe: replace(recipe, size=replace(recipe.size, passes=0)),
+    "one-pass": lambda recipe: replace(recipe, size=replace(recipe.size, passes=1)),
+    "no-base-loss": lambda recipe: replace(recipe, base_loss_weight=0),
+    "scattered-only": lambda recipe: replace(recipe, mix={"scattered": 1.0}),
+}

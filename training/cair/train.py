@@ -1,0 +1,75 @@
+"""From a data folder to an ONNX model and its card."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from tqdm import tqdm
+
+from models.cair.layout import FORMAT_VERSION, TRAITS
+from models.cair.runner import model_file
+from stream.readings import InputError
+from training.cair.export import export
+from training.cair.recipes import Recipe
+from training.cair.tracks import FEWEST_READINGS, tracks_of
+from training.cair.trainer import Trainer
+from training.cards import write_card
+from training.people import Record
+
+_LIMITS = """\
+A fill is an estimate, not a measurement, and this model is not a medical device. The interval \
+is calibrated for gaps that open at random. A sensor that drops out because of the value is \
+only partly allowed for. Other people and sensors than those above may be filled less well: \
+`vitalmend evaluate cair` measures that on your own recordings."""
+
+
+def train(
+    signal: str,
+    records: Sequence[Record],
+    recipe: Recipe,
+    out: Path,
+    checkpoint: Path,
+    seed: int = 0,
+    device: str = "cpu",
+) -> Path:
+    """Fit on `records`, resuming from `checkpoint` if it exists. Returns the model's path."""
+    tracks = tracks_of(records, signal)
+    if not tracks:
+        raise InputError(f"no `train` person has {FEWEST_READINGS} {signal} readings in a row")
+    if device == "cuda" and not torch.cuda.is_available():
+        raise InputError("device is cuda, but torch finds no GPU")
+    out.mkdir(parents=True, exist_ok=True)
+    trainer = Trainer(tracks, recipe, seed, device)
+    pause = 0.1 if sys.stderr.isatty() else 30
+    with tqdm(total=recipe.rounds, desc=signal, unit="round", mininterval=pause) as bar:
+
+        def show(rounds_done: int, loss: float) -> None:
+            bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
+            bar.update(rounds_done - bar.n)
+
+        trainer.fit(checkpoint, show)
+
+    path = model_file(out, signal)
+    name = export(trainer.network, trainer.example, signal, recipe.layout, path)
+    size = recipe.size
+    facts = {
+        "Name": name,
+        "Format version": FORMAT_VERSION,
+        "Preset": recipe.layout,
+        "Other signals, used when present": ", ".join(TRAITS[signal].companions) or "none",
+        "Parameters": f"{sum(part.numel() for part in trainer.network.parameters()):,}",
+        "Base": f"bidirectional GRU, {size.gru_layers} × {size.gru_width}",
+        "Refiner": f"Transformer, {size.layers} × {size.width}, {size.passes} tied passes",
+        "Training": f"{recipe.rounds} rounds of {recipe.gaps_per_round:,} gaps, seed {seed}",
+        "Curriculum": ", ".join(f"{kind} {share:.0%}" for kind, share in recipe.mix.items()),
+        "Weight of the base curve's loss": recipe.base_loss_weight,
+    }
+    summary = (
+        f"Fills gaps of up to 12 hours in `{signal}`, and gives each point a 90% interval. "
+        "It follows CAIR (Huang, Zhang, Konz and Chen, arXiv 2608.21207)."
+    )
+    used = [record for record in records if record.series.signal == signal]
+    title = f"CAIR for {signal}"
+    write_card(path.with_suffix(".md"), title, summary, facts, used, {"Limits": _LIMITS})
+    return path

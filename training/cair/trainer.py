@@ -1,0 +1,114 @@
+"""Fits a network, in rounds of freshly hidden gaps."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+
+from models.cair.layout import LAYOUTS
+from models.cair.network import Cair
+from training.cair.curriculum import Batch, Curriculum
+from training.cair.recipes import Recipe
+from training.cair.tracks import Track
+from training.checkpoints import Checkpoint, Stateful, step_generator
+
+_PASS_WEIGHTS = {0: (), 1: (1.0,), 3: (0.15, 0.35, 0.5)}
+_TAIL = 0.05
+_INTERVAL_WEIGHT = 1.5
+_ROBUST_FROM = 3.0  # gap scales; beyond, an error counts by its size rather than its square
+_WARM_UP = 0.02
+_SAVE_EVERY_S = 30
+
+
+class Trainer:
+    def __init__(
+        self, tracks: Sequence[Track], recipe: Recipe, seed: int = 0, device: str = "cpu"
+    ) -> None:
+        self.recipe, self._seed, self._device = recipe, seed, device
+        self._curriculum = Curriculum(tracks, LAYOUTS[recipe.layout], recipe.mix)
+        self._data = [tracks[0].signal, len(tracks), sum(len(t.trace.times) for t in tracks)]
+        torch.manual_seed(seed)
+        self.example = self._curriculum.batches(16, 4, step_generator(seed, 0))[0].inputs
+        self._network = Cair(recipe.size, self.example).to(device)
+        self._average = AveragedModel(
+            self._network, multi_avg_fn=get_ema_multi_avg_fn(recipe.average_decay)
+        )
+        self._optimisers = _optimisers(self._network, recipe)
+
+    @property
+    def network(self) -> Cair:
+        """The running average of the weights, which is what is served."""
+        assert isinstance(self._average.module, Cair)
+        return self._average.module
+
+    def fit(self, path: Path, on_round: Callable[[int, float], None] = lambda *_: None) -> None:
+        """Train to the end, from the checkpoint at `path` if there is one."""
+        parts: dict[str, Stateful] = {"network": self._network, "average": self._average}
+        parts |= {f"optimiser {n}": optimiser for n, optimiser in enumerate(self._optimisers)}
+        run = {**asdict(self.recipe), "seed": self._seed, "data": self._data}
+        checkpoint = Checkpoint(path, run, parts)
+        saved_at = -math.inf
+        for index in range(checkpoint.resume(), self.recipe.rounds):
+            loss = self._round(index)
+            if index + 1 == self.recipe.rounds or time.monotonic() - saved_at > _SAVE_EVERY_S:
+                checkpoint.save(index + 1)
+                saved_at = time.monotonic()
+            on_round(index + 1, loss)
+
+    def _round(self, index: int) -> float:
+        recipe, rng = self.recipe, step_generator(self._seed, index)
+        batches = self._curriculum.batches(recipe.gaps_per_round, recipe.batch_size, rng)
+        total = 0.0
+        for number, batch in enumerate(batches):
+            rate = _learning_rate((index + (number + 0.5) / len(batches)) / recipe.rounds, recipe)
+            loss = self._loss(batch)
+            self._network.zero_grad()
+            (loss / recipe.batch_size).backward()  # type: ignore[no-untyped-call]
+            nn.utils.clip_grad_norm_(self._network.parameters(), 1.0, foreach=True)
+            for optimiser in self._optimisers:
+                optimiser.param_groups[0]["lr"] = rate
+                optimiser.step()
+            self._average.update_parameters(self._network)
+            total += loss.item()
+        return total / recipe.gaps_per_round
+
+    def _loss(self, batch: Batch) -> Tensor:
+        def tensor(array: np.ndarray) -> Tensor:
+            return torch.from_numpy(array).to(self._device)
+
+        answers = torch.stack(self._network.stages(*map(tensor, batch.inputs)))
+        targets, weights, scales, importance = map(tensor, batch[1:])
+        errors = targets - answers[..., 0]
+        squared = (weights * (errors * scales) ** 2).sum(-1)
+        fit = 2 * _ROBUST_FROM**2 * (torch.sqrt(1 + squared / _ROBUST_FROM**2) - 1)
+        # Pinball loss on each end of the interval. It does not pull on the value.
+        beyond = torch.stack([-errors, errors], -1).detach() - answers[..., 1:].clamp(max=8).exp()
+        interval = (weights * (beyond.relu() - _TAIL * beyond).sum(-1)).sum(-1)
+        stages = [self.recipe.base_loss_weight, *_PASS_WEIGHTS[self.recipe.size.passes]]
+        return answers.new_tensor(stages) @ (fit + _INTERVAL_WEIGHT * interval) @ importance
+
+
+def _learning_rate(progress: float, recipe: Recipe) -> float:
+    warmth = min(progress / _WARM_UP, 1)
+    return recipe.learning_rate * warmth * (1 + math.cos(math.pi * progress)) / 2
+
+
+def _optimisers(network: Cair, recipe: Recipe) -> list[torch.optim.Optimizer]:
+    matrices, others = [], []
+    for name, parameter in network.named_parameters():
+        hidden = parameter.ndim == 2 and "head" not in name and "embed" not in name
+        (matrices if recipe.muon and hidden else others).append(parameter)
+    decay = recipe.weight_decay
+    optimisers: list[torch.optim.Optimizer] = [
+        torch.optim.AdamW(others, weight_decay=0 if recipe.muon else decay, fused=True)
+    ]
+    if matrices:
+        muon = torch.optim.Muon(matrices, weight_decay=decay, adjust_lr_fn="match_rms_adamw")
+        optimisers.append(muon)
+    return optimisers

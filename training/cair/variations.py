@@ -1,0 +1,75 @@
+"""Varies a training track, so that a model meets the devices and wards that the data lack."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+from scipy.interpolate import CubicSpline
+from scipy.signal import lfilter
+
+from models.cair.layout import Flags
+from models.queries import MINUTE_MS, Trace
+from training.cair.tracks import Track, select
+
+# How often each cadence is drawn. Streams learn 1, 5 and 15 minutes, and may declare the others.
+_GLUCOSE_CADENCES = {1: 2, 2: 0.5, 3: 0.5, 5: 88, 10: 1.5, 15: 6, 30: 1, 60: 0.5}
+_MONITOR_CADENCES = {1: 35, 2: 2, 3: 2, 5: 41, 10: 2, 15: 15, 30: 2, 60: 1}
+
+
+def draw_cadence(track: Track, rng: Generator) -> int:
+    weights = _GLUCOSE_CADENCES if track.signal == "glucose" else _MONITOR_CADENCES
+    cadence = int(rng.choice(list(weights), p=np.divide([*weights.values()], 100)))
+    can_be_made = cadence % track.cadence == 0 or (track.signal == "glucose" and track.cadence == 5)
+    return cadence if can_be_made else track.cadence
+
+
+def varied(track: Track, cadence: int, rng: Generator) -> Track:
+    """At `cadence`, with its swings made larger or smaller, and some companions absent."""
+    if cadence < track.cadence:
+        track = _noisier(_upsampled(track, cadence), rng)
+    else:
+        track = track.coarsened(cadence, averaged=rng.random() < 0.75)
+        if track.signal == "glucose" and rng.random() < 0.15:
+            track = _noisier(track, rng)
+    values = track.trace.values
+    # Stretching about the mean stops a network from knowing a record by its statistics.
+    stretch, shift = np.exp(rng.normal(0, [0.12, 0.04])).astype(np.float32)
+    values = np.maximum(
+        values.mean() * shift + (values - values.mean()) * stretch, values.min() / 2
+    )
+    alone = rng.random() < 0.2
+    companions = {
+        name: trace for name, trace in track.companions.items() if not alone and rng.random() < 0.9
+    }
+    return replace(track, trace=track.trace._replace(values=values), companions=companions)
+
+
+def silenced(track: Track, hidden: Flags) -> Track:
+    """With the companions absent wherever the signal is, as when a whole monitor drops out."""
+    times = track.trace.times
+    companions = {
+        name: select(trace, ~hidden[np.minimum(times.searchsorted(trace.times), len(times) - 1)])
+        for name, trace in track.companions.items()
+    }
+    return replace(track, companions=companions)
+
+
+def _upsampled(track: Track, cadence: int) -> Track:
+    """No public set has glucose every minute, so a spline through slower readings stands in."""
+    times, values, offsets = track.trace
+    wanted = np.arange(times[0], times[-1], cadence * MINUTE_MS)
+    following = np.maximum(times.searchsorted(wanted), 1)
+    running = times[following] - times[following - 1] < 1.5 * track.cadence * MINUTE_MS
+    if not running.any():
+        return track
+    smooth = CubicSpline(times, values)(wanted[running]).astype(np.float32)
+    trace = Trace(wanted[running], smooth, offsets[following[running]])
+    return replace(track, trace=trace, cadence=cadence)
+
+
+def _noisier(track: Track, rng: Generator) -> Track:
+    """As another sensor would read it: with noise of some size and memory, in whole mg/dL."""
+    white = rng.normal(0, np.exp(rng.uniform(-2, 0.8)), len(track.trace.times))
+    noise = lfilter([1], [1, -rng.uniform(0, 0.9)], white)
+    values = np.rint(track.trace.values + noise).astype(np.float32)
+    return replace(track, trace=track.trace._replace(values=values))
