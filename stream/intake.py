@@ -78,11 +78,17 @@ class Intake:
             else:
                 samples, burst.copies, extends = burst.copies[1:], [], True
                 stream.revision += 1
+        means = []
         for passing in samples:
             self._publish(stream, passing)
-            # A sample inside the span may be a repeat, which must not count twice.
-            for mean in burst.average(passing) if extends else ():
-                yield from self._place(stream, mean)
+            if extends:  # a sample inside the span may be a repeat, which must not count twice
+                means += burst.average(passing)
+        # Nothing else would end the last minute of a backfill.
+        for other in stream.bursts[:-1]:
+            if other.reaches(sample.time) or (means and sample.time > stream.newest):
+                means += other.flush()
+        for mean in means:
+            yield from self._place(stream, mean)
         yield from self._leave_bursts(stream, keep=_MOST_BURSTS)
 
     def _leave_bursts(self, stream: Stream, keep: int) -> Asking:
@@ -210,10 +216,11 @@ def _burst_around(stream: Stream, time: int) -> Burst | None:
 
 
 def _has_mean(history: History, time: int) -> bool:
-    """Whether this minute already has its mean, or a reading stands at this very time."""
-    minute = time // MINUTE_MS * MINUTE_MS
-    for index in range(history.find(minute), history.find(minute + MINUTE_MS)):
-        kind = history.points[index] & KIND
-        if kind == AVERAGED or (kind < FILLED and history.time_at(index) == time):
+    """Whether a mean already covers these samples, or a reading stands at this very time."""
+    for index in range(history.find(time - CLOSE_MS), history.find(time + CLOSE_MS + 1)):
+        kind, known = history.points[index] & KIND, history.time_at(index)
+        if kind == AVERAGED and known // MINUTE_MS == time // MINUTE_MS:
+            return True
+        if kind < FILLED and known == time:
             return True
     return False

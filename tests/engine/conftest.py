@@ -1,0 +1,28 @@
+import pytest
+
+from models.cair.runner import CairFiller
+from models.ter.runner import TerEmbedder
+from stream.config import EngineConfig
+from stream.engine import Engine
+
+
+@pytest.fixture(scope="session")
+def filler():
+    return CairFiller()
+
+
+@pytest.fixture(scope="session")
+def embedder():
+    return TerEmbedder()
+
+
+@pytest.fixture
+def new_engine(filler, embedder):
+    engines = []
+
+    def build(**config):
+        engines.append(Engine(EngineConfig(**config), filler, embedder))
+        return engines[-1]
+
+    yield build
+    assert not any(engine.counters.model_failures for engine in engines)

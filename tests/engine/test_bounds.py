@@ -1,0 +1,136 @@
+"""Limits, eviction, failing models, and what the state costs."""
+
+import random
+import tracemalloc
+
+import pytest
+
+from models.queries import DAY_MS
+from stream.config import EngineConfig
+from stream.engine import Engine
+from tests.engine.scenarios import arrivals, at, episodes, ms, play, reading, steady, trace
+
+
+def month_of_readings(days, every=5, signal="glucose", middle=140, swing=9):
+    rng, level, values = random.Random(0), middle, []
+    for _ in range(days * 1440 // every):
+        level += rng.gauss(0, swing) + 0.02 * (middle - level)
+        values.append(None if rng.random() < 0.01 else float(max(40, round(level))))
+    return arrivals(steady(values, every=every, signal=signal))
+
+
+def test_memory_is_flat_after_the_seventh_day(new_engine):
+    feed, engine, held = month_of_readings(30), new_engine(), []
+    per_day = len(feed) // 30
+    tracemalloc.start()
+    try:
+        for day in range(30):
+            engine.process(feed[day * per_day : (day + 1) * per_day], None)
+            engine.take_changes()
+            ours = tracemalloc.take_snapshot().filter_traces(
+                [tracemalloc.Filter(True, "*/stream/*")]
+            )
+            held.append(sum(stat.size for stat in ours.statistics("filename")))
+    finally:
+        tracemalloc.stop()
+    assert held[7] > held[1] + 10_000
+    assert max(held[20:]) < 1.1 * max(held[8:14])
+
+
+@pytest.mark.parametrize(("signal", "every", "middle"), [("glucose", 5, 150), ("map", 1, 72)])
+def test_state_costs_under_300_bytes_a_reading_even_one_at_a_time(
+    new_engine, signal, every, middle
+):
+    feed = month_of_readings(9 if every == 5 else 2, every, signal, middle, middle / 20)
+    engine, written = new_engine(), 0
+    for arrival in feed:
+        engine.process([arrival], ms(20 * 1440))
+        for name, part in engine.take_changes()["p"].items():
+            written += len(name) + len(part or b"") + 40  # the rest of a key, and Kafka's framing
+    assert written / len(feed) <= 300
+
+
+def test_a_stream_silent_for_seven_days_is_dropped_with_all_its_state(new_engine):
+    engine = new_engine()
+    play(engine, arrivals(steady([110.0] * 80 + [60.0] * 3)), now=ms(410))
+    stored = set(engine.take_changes()["p"])
+    engine.tick(ms(410) + 7 * DAY_MS)
+    assert engine.stream_count == 1
+    ended = engine.tick(ms(411) + 7 * DAY_MS).alerts
+    assert {(a.kind, a.end_reason) for a in ended} == {
+        ("hypo_l1", "signal_lost"),
+        ("no_data", "signal_lost"),
+    }
+    assert (engine.stream_count, engine.streams) == (0, {})
+    deleted = engine.take_changes()["p"]
+    assert set(deleted) >= stored
+    assert set(deleted.values()) == {None}
+
+
+def test_revisions_do_not_go_down_after_a_subject_is_forgotten(new_engine):
+    engine = new_engine()
+    feed = steady([50.0] * 4)
+    before = play(engine, arrivals(feed))["alerts"] + engine.forget("p").alerts
+    after = play(engine, arrivals(feed, len(feed)))["alerts"]
+    assert max(a.revision for a in before) < min(a.revision for a in after)
+
+
+def test_a_timers_alert_is_repeated_by_a_restore_and_ended_by_the_next_reading(new_engine):
+    engine, successor = new_engine(), new_engine()
+    play(engine, arrivals(steady([110.0] * 5)), now=ms(20))
+    raised = engine.tick(ms(41)).alerts
+    assert successor.restore("p", engine.snapshot("p")).alerts == raised
+    (ended,) = play(successor, arrivals([reading(45, 110.0)], 5), now=ms(45))["alerts"]
+    assert (ended.id, ended.state) == (raised[0].id, "ended")
+    assert ended.revision > raised[0].revision
+
+
+def test_streams_past_the_limit_are_rejected_and_the_others_go_on(new_engine):
+    feed = [reading(minute, 110.0, subject=name) for minute in (0, 5) for name in "abc"]
+    messages = play(new_engine(max_streams=2), arrivals(feed))
+    assert [(r.subject, r.reason) for r in messages["rejected"]] == [("c", "too_many_streams")] * 2
+    assert len(messages["traces"]) == 4
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason"),
+    [
+        ({"value": float("nan")}, "invalid_value"),
+        ({"value": 1e300}, "impossible_value"),
+        ({"value": 22.0}, "ambiguous_unit"),
+        ({"value": 112.0, "unit": "mmol/L"}, "impossible_value"),
+        ({"value": 112.0, "unit": "g"}, "unknown_unit"),
+        ({"value": 0.0, "signal": "map"}, "no_signal"),
+        ({"value": "low", "signal": "map"}, "invalid_value"),
+        ({"value": 1.0, "signal": "ketones"}, "unknown_signal"),
+    ],
+)
+def test_an_unusable_value_is_rejected_with_its_reason(new_engine, fields, reason):
+    messages = play(new_engine(), arrivals([reading(0, **fields), reading(5, 110.0)]))
+    assert [(r.reason, r.offset) for r in messages["rejected"]] == [(reason, 0)]
+    assert [p.time for p in messages["traces"]] == [at(5)]
+    assert not episodes(messages)
+
+
+@pytest.mark.parametrize("fault", ["raises", "not finite"])
+def test_a_gap_that_the_model_fails_on_is_missing_and_alerts_go_on(filler, fault):
+    class FailsOnLows:
+        model_name, companions = filler.model_name, filler.companions
+
+        def fill(self, queries):
+            fills = filler.fill(queries)
+            for query, fill in zip(queries, fills, strict=True):
+                if query.trace.values[-1] < 70 and fault == "raises":
+                    raise RuntimeError
+                if query.trace.values[-1] < 70:
+                    fill.value[0] = float("nan")
+            return fills
+
+    low = steady([80.0] * 6 + [None, 60.0, 60.0, 60.0], subject="low")
+    calm = steady([80.0] * 6 + [None, 80.0, 80.0, 80.0], subject="calm")
+    engine = Engine(EngineConfig(), FailsOnLows(), None)
+    messages = play(engine, arrivals(low + calm))
+    added = {p.subject: p.status for p in trace(messages) if p.time == at(30)}
+    assert added == {"low": "missing", "calm": "filled"}
+    assert engine.counters.model_failures == 1
+    assert [(e.subject, e.kind, e.live) for e in episodes(messages)] == [("low", "hypo_l1", True)]

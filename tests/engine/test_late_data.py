@@ -1,0 +1,169 @@
+"""Duplicates, late readings, changes of clock and cadence, and feeds faster than one a minute."""
+
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from stream.readings import Reading
+from tests.engine.scenarios import arrivals, at, episodes, ms, play, reading, steady, trace
+
+CALM = [110.0] * 8
+
+
+def statuses(messages, first=0):
+    """Each point that stands, as (minute, status), from minute `first` on."""
+    points = [((p.time - at(0)).total_seconds() / 60, p.status) for p in trace(messages)]
+    return [point for point in points if point[0] >= first]
+
+
+def test_a_gap_is_filled_at_close_and_revised_once(new_engine):
+    feed = arrivals(steady([*CALM, None, None, 130.0, 135.0, 138.0, 140.0, 141.0]))
+    engine = new_engine()
+    steps = [engine.process([one], None).traces for one in feed]
+    fills = [[(p.time, p.final) for p in step if p.status == "filled"] for step in steps]
+    assert fills[8] == [(at(40), False), (at(45), False)]
+    assert fills[10] == [(at(40), True), (at(45), True)]
+    assert sum(map(len, fills)) == 4
+    for point in steps[10][1:]:
+        assert point.lower < point.value < point.upper
+        assert 105 < point.value < 135
+        assert point.gap_minutes == 10
+
+
+@pytest.mark.parametrize(("absent", "status"), [(12, "filled"), (13, "missing")])
+def test_sixty_absent_minutes_are_the_most_that_is_filled(new_engine, absent, status):
+    messages = play(new_engine(), arrivals(steady([*CALM, *[None] * absent, 110.0])))
+    added = [p for p in trace(messages) if p.status != "measured"]
+    assert [p.status for p in added] == [status] * (absent if status == "filled" else 1)
+    if status == "missing":
+        assert (added[0].time, added[0].value, added[0].until) == (at(40), None, at(105))
+
+
+def test_a_late_reading_retracts_its_fill_and_the_rest_is_refilled(new_engine):
+    feed = [*steady([*CALM, None, None, None, *CALM]), reading(45.5, 150.0)]
+    messages = play(new_engine(), arrivals(feed))
+    assert statuses(messages, 35)[:5] == [
+        (35, "measured"),
+        (40.25, "filled"),
+        (45.5, "measured"),
+        (50.25, "filled"),
+        (55, "measured"),
+    ]
+    assert all(p.value > 115 for p in trace(messages) if p.status == "filled")
+
+
+def test_repeats_and_later_copies_publish_nothing(new_engine):
+    engine = new_engine()
+    play(engine, arrivals(steady(CALM)))
+    again = [reading(35, 110.0), reading(35.2, 111.0), reading(10, 110.0), reading(10.1, 110.0)]
+    assert not any(play(engine, arrivals(again, 8)).values())
+
+
+def test_another_value_at_a_known_time_is_rejected(new_engine):
+    messages = play(new_engine(), arrivals([*steady(CALM), reading(10, 60.0)]))
+    assert [r.reason for r in messages["rejected"]] == ["conflict"]
+    assert {p.value for p in trace(messages)} == {110}
+
+
+def test_an_earlier_copy_replaces_a_reading_to_the_microsecond(new_engine):
+    first = Reading("p", "glucose", at(40) + timedelta(microseconds=123_456), 110.0)
+    copy = Reading("p", "glucose", first.time - timedelta(seconds=4), 111.0)
+    messages = play(new_engine(), arrivals([*steady(CALM), first, *steady(CALM, 45), copy]))
+    assert [(p.time, p.value) for p in trace(messages)][8:10] == [(copy.time, 111), (at(45), 110)]
+
+
+def test_an_id_stays_when_late_data_move_the_start(new_engine):
+    feed = [*steady([*CALM, *[None] * 14, 60.0, 60.0, 60.0, *CALM]), reading(105, 62.0)]
+    messages = play(new_engine(), arrivals(feed))
+    (low,) = episodes(messages)
+    assert (low.start, low.measured_minutes, low.live) == (at(105), 20, False)
+    assert len({alert.id for alert in messages["alerts"] if alert.kind == "hypo_l1"}) == 1
+
+
+def test_of_two_episodes_that_merge_one_is_retracted(new_engine):
+    feed = steady([*CALM, *[60.0] * 3, *[None] * 13, *[60.0] * 3, *CALM])
+    engine = new_engine()
+    messages = play(engine, arrivals(feed))
+    assert [e.end_reason for e in episodes(messages)] == ["signal_lost", "recovered"]
+    backfill = play(engine, arrivals(steady([60.0] * 13, 55), len(feed)))["alerts"]
+    assert not any(alert.live for alert in backfill)
+    messages["alerts"] += backfill
+    (low,) = (e for e in episodes(messages) if e.kind == "hypo_l1")
+    assert (low.start, low.end, low.measured_minutes) == (at(40), at(135), 95)
+
+
+def test_a_late_reading_does_not_clear_a_live_alarm_but_the_next_one_may(new_engine):
+    engine = new_engine()
+    feed = arrivals([*steady([*CALM, 65.0, 65.0, 65.0]), reading(47, 90.0), reading(55, 95.0)])
+    assert [a.live for a in play(engine, feed[:11], now=ms(51))["alerts"]] == [True]
+    assert play(engine, feed[11:12], now=ms(52))["alerts"] == []
+    assert [a.state for a in play(engine, feed[12:], now=ms(55))["alerts"]] == ["retracted"]
+
+
+def test_a_late_reading_corrects_the_last_burden(new_engine):
+    engine = new_engine()
+    feed = steady([110.0] * 20 + [None] * 14 + [110.0] * 30)
+    before = play(engine, arrivals(feed))["burden"][-1]
+    (after,) = play(engine, arrivals([reading(130, 60.0)], len(feed)))["burden"]
+    assert after.time == before.time
+    assert after.revision > before.revision
+    assert before.measured["below_70"] == 0 < after.measured["below_70"]
+
+
+@pytest.mark.parametrize(("days", "rejected"), [(6.99, []), (7.01, ["too_late"])])
+def test_a_reading_may_be_seven_days_late(new_engine, days, rejected):
+    feed = [*steady([110.0] * 8, days * 1440 - 35), reading(0, 100.0)]
+    messages = play(new_engine(), arrivals(feed))
+    assert [r.reason for r in messages["rejected"]] == rejected
+    assert len([p for p in trace(messages) if p.status == "measured"]) == 9 - len(rejected)
+
+
+def test_a_reading_from_the_future_moves_nothing(new_engine):
+    feed = [*steady(CALM), reading(600, 45.0), reading(40, 110.0)]
+    messages = play(new_engine(), arrivals(feed), now=ms(40))
+    assert [r.reason for r in messages["rejected"]] == ["future_time"]
+    assert [a.kind for a in messages["alerts"]] == ["data_fault"]
+    assert statuses(messages) == [(minute, "measured") for minute in range(0, 45, 5)]
+
+
+def test_a_slower_sensor_leaves_no_fills_and_its_own_gaps_are_found(new_engine):
+    feed = steady(CALM) + steady([110.0] * 6 + [None, 110.0], 50, every=15)
+    added = [p for p in statuses(play(new_engine(), arrivals(feed))) if p[1] != "measured"]
+    assert added == [(140, "filled")]
+
+
+@pytest.mark.parametrize("day", ["2026-03-29", "2026-10-25"])
+def test_a_clock_change_makes_no_gap_and_loses_no_reading(new_engine, day):
+    zone = ZoneInfo("Europe/Berlin")
+    first = datetime.fromisoformat(f"{day}T00:00:00Z") - timedelta(hours=2)
+    times = [first + timedelta(minutes=5 * step) for step in range(72)]
+    feed = [Reading("p", "glucose", time.astimezone(zone), 110.0) for time in times]
+    points = trace(play(new_engine(), arrivals(feed)))
+    assert [(p.time, p.status) for p in points] == [(time, "measured") for time in times]
+    assert {p.utc_offset_minutes for p in points} == {60, 120}
+
+
+def test_a_silence_of_years_starts_a_new_history(new_engine):
+    later = 5 * 365 * 1440
+    engine = new_engine()
+    messages = play(engine, arrivals(steady([*CALM, 60.0, 60.0, 60.0]) + steady(CALM, later)))
+    assert [(p.time, p.until) for p in trace(messages) if p.value is None] == [(at(55), at(later))]
+    assert [e.end_reason for e in episodes(messages)] == ["signal_lost"]
+    assert len(engine.streams["p"]["glucose"].history.points) == len(CALM)
+
+
+def test_a_fast_feed_is_all_published_and_averaged_by_the_minute(new_engine):
+    engine = new_engine()
+    feed = [reading(second / 60, 50.0 + 20 * (second % 2), "map") for second in range(601)]
+    messages = play(engine, arrivals(feed))
+    assert [(p.time, p.value) for p in trace(messages)] == [(r.time, r.value) for r in feed]
+    levels = engine.streams["p"]["map"].history.columns().levels
+    assert levels[2:].tolist() == [60] * 9
+    assert "hypotension" in [e.kind for e in episodes(messages)]
+
+
+def test_a_fast_backfill_leaves_every_sample_standing(new_engine):
+    feed = [reading(second / 60, 80.0, "map") for second in range(1200)]
+    messages = play(new_engine(), arrivals(feed[:400] + feed[900:] + feed[400:900]))
+    assert [(p.time, p.status) for p in trace(messages)] == [(r.time, "measured") for r in feed]
