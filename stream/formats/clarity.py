@@ -38,9 +38,6 @@ def read(cells: pl.DataFrame, headers: list[Header], source: Source) -> pl.DataF
     )
     cells = source.leave_out(cells, ~from_sensor, "settings, calibrations and events")
     cells = reject_untimed(with_times(cells, pl.col(timestamp.column), source), source)
-    cells = source.reject(
-        cells, pl.col(glucose.column).is_null(), "no_value", "the sensor's row has no glucose value"
-    )
     return with_values(cells, glucose.column, source).with_columns(
         signal=pl.lit("glucose"), unit=pl.lit(glucose.glucose_unit)
     )

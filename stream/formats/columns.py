@@ -4,7 +4,7 @@ import re
 
 from stream.formats.headers import Header, squeezed
 from stream.formats.options import ReadOptions
-from stream.signals import SIGNALS
+from stream.signals import MG_DL, SIGNALS
 
 # The names of each role, the best first.
 _NAMES = {
@@ -64,6 +64,8 @@ def _role_of(header: Header) -> tuple[str, int]:
 
 def stated_unit(header: Header) -> str | None:
     """An unknown unit is passed on, so that its values are rejected rather than misread."""
+    if header.name == "sgv" and not header.unit:  # Nightscout's field
+        return MG_DL
     if not header.unit or (squeezed(header.text) in _RANKS and header.unit != "%"):
         return None
     return header.glucose_unit or re.sub(r"^mm[\W_]*hg$", "mmHg", header.unit)

@@ -13,7 +13,7 @@ from stream.formats.source import Source
 Reader = Callable[[pl.DataFrame, list[Header], Source], pl.DataFrame]
 
 HEADER_WITHIN_LINES = 100
-MAX_COLUMNS = 2000
+MAX_COLUMNS = 1000
 _SEPARATORS = ",;\t|"
 
 
@@ -55,13 +55,12 @@ def _possible_headers(text: str) -> Iterator[tuple[int, int, str, list[Header]]]
 def _cells(body: str, separator: str, width: int, header_line: int, source: Source) -> pl.DataFrame:
     """The rows that hold anything, as trimmed text or null, with their line numbers in `row`."""
     names = [*map(str, range(width)), "surplus"]
-    if '"' in body:
-        cells = _quoted_cells(body, separator, names, header_line, source)
+    if '"' in body and not _is_strictly_quoted(body, separator):
+        cells = _loosely_quoted_cells(body, separator, names, header_line, source)
     else:
         cells = pl.read_csv(
             f"{separator.join(names)}\n{body}".encode(),
             separator=separator,
-            quote_char=None,
             infer_schema=False,
             truncate_ragged_lines=True,
         ).with_row_index("row", header_line + 1)
@@ -80,7 +79,13 @@ def _cells(body: str, separator: str, width: int, header_line: int, source: Sour
     )
 
 
-def _quoted_cells(
+def _is_strictly_quoted(body: str, separator: str) -> bool:
+    """Whether quotes only ever stand round a whole cell, and each row is one line."""
+    cell = f'(?:"(?:[^"\\n]|"")*"|[^"{separator}\\n]*)'
+    return bool(pl.Series([body]).str.contains(f"^(?:{cell}[{separator}\\n])*{cell}$")[0])
+
+
+def _loosely_quoted_cells(
     body: str, separator: str, names: list[str], header_line: int, source: Source
 ) -> pl.DataFrame:
     """The csv module, unlike polars, takes a stray quote in a note as a spreadsheet does."""

@@ -31,13 +31,7 @@ def read(cells: pl.DataFrame, headers: list[Header], source: Source) -> pl.DataF
     cells = source.reject(cells, kind.is_null(), "malformed", "the row has no record type")
     cells = source.leave_out(cells, kind == _SCAN, "scans")
     cells = source.leave_out(cells, kind != _HISTORIC, "strip tests, insulin, food and notes")
-    cells = source.reject(
-        reject_untimed(cells, source),
-        pl.col(historic.column).is_null(),
-        "no_value",
-        "the historic row has no glucose value",
-    )
-    cells = with_values(cells, historic.column, source)
+    cells = with_values(reject_untimed(cells, source), historic.column, source)
     return as_sensor_glucose(cells, historic.glucose_unit, _RANGE)
 
 

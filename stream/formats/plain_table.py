@@ -1,6 +1,8 @@
 """Plain tables: wide, with one column per signal, or long, with `signal` and `value`."""
 
 import io
+import re
+import unicodedata
 
 import polars as pl
 
@@ -60,10 +62,11 @@ def read(cells: pl.DataFrame, headers: list[Header], source: Source) -> pl.DataF
     def text(role: str) -> pl.Expr:
         return pl.col(columns[role].column).cast(pl.String) if role in columns else _NO_TEXT
 
-    subject = text("subject")
     status = text("status").str.to_lowercase().str.strip_chars(" .").str.replace(" ", "_")
     cells = cells.with_columns(
-        subject=pl.when(subject != "").then(subject),
+        subject=_subjects(
+            cells.with_columns(subject=text("subject"))["subject"], "status" in columns
+        ),
         status=status,
         row_unit=text("unit"),
         cadence_s=text("cadence_s").cast(pl.Float64, strict=False),
@@ -75,7 +78,13 @@ def read(cells: pl.DataFrame, headers: list[Header], source: Source) -> pl.DataF
 
     drafts = []
     for rows, signal, header in _signal_columns(cells, columns, source):
-        rows = with_values(rows, header.column, source, has_thousands=signal == "activity")
+        rows = with_values(
+            rows,
+            header.column,
+            source,
+            may_be_absent=signal in columns,
+            has_thousands=signal == "activity",
+        )
         # One `unit` column beside several signals can only be that of glucose.
         is_its_unit = signal == "glucose" or len(columns.keys() & SIGNALS.keys()) <= 1
         unit = pl.coalesce(
@@ -109,7 +118,7 @@ def _columns(cells: pl.DataFrame, headers: list[Header], source: Source) -> Colu
             raise source.error(f"{names} could both be {role}: choose with --columns {role}=HEADER")
         columns[role] = tied[0]
     ids = None if "subject" in source.options.columns else columns.get("subject")
-    if ids and ids.name == "id" and 1 < cells.height == cells[ids.column].n_unique():
+    if ids and ids.name == "id" and cells[ids.column].n_unique() > max(1, 0.9 * cells.height):
         del columns["subject"]  # it numbers rows, not people
     unread = [
         h.text for h in headers if h.text and h not in columns.values() and h.name not in _OUR_OWN
@@ -117,6 +126,18 @@ def _columns(cells: pl.DataFrame, headers: list[Header], source: Source) -> Colu
     if unread:
         source.note(f"columns not read: {', '.join(map(repr, unread[:12]))}")
     return columns
+
+
+def _subjects(names: pl.Series, is_our_output: bool) -> pl.Series:
+    """One spelling for names that look the same."""
+    spelled = {}
+    for name in names.drop_nulls().unique():
+        plain = unicodedata.normalize("NFC", name).replace("\xa0", " ")
+        if is_our_output:  # `fill` keeps a spreadsheet from running a subject as a formula
+            plain = re.sub(r"^'(?= *[=+@-])", "", plain)
+        if plain != name or not plain:
+            spelled[name] = plain or None
+    return names.replace(spelled) if spelled else names
 
 
 def _take_units_row(cells: pl.DataFrame, columns: Columns) -> tuple[pl.DataFrame, dict[str, str]]:

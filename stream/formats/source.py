@@ -10,21 +10,19 @@ from stream.messages import Rejected
 from stream.readings import InputError
 
 # What each reader returns, in the file's order. It may leave out columns that would be all null.
-DRAFT = pl.Schema(
-    {
-        "row": pl.Int64(),
-        "subject": pl.String,
-        "signal": pl.String,
-        "local": pl.Datetime("ms"),  # the time as written
-        "utc_offset": pl.Int16,  # null where the file gives none
-        "value": pl.Float64,
-        "bound": pl.String,
-        "unit": pl.String,
-        "cadence_s": pl.Float64,
-        "device": pl.String,  # with `ticks`, a clock that never steps back
-        "ticks": pl.Float64,
-    }
-)
+DRAFT: dict[str, pl.DataType | type[pl.DataType]] = {
+    "row": pl.Int64,
+    "subject": pl.String,
+    "signal": pl.String,
+    "local": pl.Datetime("ms"),  # the time as written
+    "utc_offset": pl.Int16,  # null where the file gives none
+    "value": pl.Float64,
+    "bound": pl.String,
+    "unit": pl.String,
+    "cadence_s": pl.Float64,
+    "device": pl.String,  # with `ticks`, a clock that never steps back
+    "ticks": pl.Float64,
+}
 
 
 class NotARecordingError(InputError):
@@ -81,4 +79,4 @@ def as_draft(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(
         (pl.col(name) if name in frame.columns else pl.lit(None)).cast(dtype).alias(name)
         for name, dtype in DRAFT.items()
-    ).select(DRAFT.names())
+    ).select(list(DRAFT))

@@ -36,13 +36,17 @@ _Answer = tuple[float | None, str | None, str | None, bool]
 
 
 def with_values(
-    frame: pl.DataFrame, column: str, source: Source, *, has_thousands: bool = False
+    frame: pl.DataFrame,
+    column: str,
+    source: Source,
+    *,
+    may_be_absent: bool = False,
+    has_thousands: bool = False,
 ) -> pl.DataFrame:
-    """Add `value`, `bound` and `cell_unit`. Drops absent values, and rejects unreadable ones.
+    """Add `value`, `bound` and `cell_unit`, and keep the rows that have a value or a bound.
 
     Only `activity` runs into thousands, so in any other column a comma is a decimal mark.
     """
-    frame = frame.drop_nulls(column)
     cells, value, mark = frame[column], pl.col("value"), source.options.decimal
     is_text = not cells.dtype.is_numeric()
     if is_text:
@@ -58,17 +62,24 @@ def with_values(
     if has_thousands and mark == "comma":
         is_odd |= pl.col("cell").str.contains(r"\.\d{3}$")
     frame = frame.with_columns(cell=pl.when(is_odd).then("cell"))
+    frame = _with_spelled(frame, mark, source)
+    is_absent = value.fill_nan(None).is_null() & pl.col("bound").is_null()
+    if may_be_absent:
+        return frame.remove(is_absent)
+    return source.reject(frame, is_absent, "no_value", "the row has no value")
+
+
+def _with_spelled(frame: pl.DataFrame, mark: DecimalMark | None, source: Source) -> pl.DataFrame:
+    """Read each distinct `cell`: the text that is not a plain number."""
     if not frame["cell"].count():
-        return frame.filter(value.is_not_nan()).with_columns(bound=_NO_TEXT, cell_unit=_NO_TEXT)
+        return frame.with_columns(bound=_NO_TEXT, cell_unit=_NO_TEXT)
     answers = [(cell, *_read(cell, mark)) for cell in frame["cell"].drop_nulls().unique()]
     known = pl.DataFrame(answers, _ANSWER, orient="row")
     frame = frame.join(known, "cell", "left", maintain_order="left").with_columns(
-        value=pl.when(pl.col("cell").is_null()).then(value).otherwise("spelled")
+        value=pl.when(pl.col("cell").is_null()).then("value").otherwise("spelled")
     )
-    frame = source.reject(
-        frame, pl.col("unreadable"), "invalid_value", "the value is not a number, Low or High"
-    )
-    return frame.filter(value.is_not_nan() | pl.col("bound").is_not_null())
+    detail = "the value is not a number, Low or High"
+    return source.reject(frame, pl.col("unreadable"), "invalid_value", detail)
 
 
 def as_sensor_glucose(

@@ -62,9 +62,10 @@ def iso_time(text: str) -> datetime:
 
 def epoch_time(number: float) -> datetime:
     """Seconds or milliseconds since 1970. They are told apart by size."""
-    if not 1e8 <= abs(number) < 5e12:
+    milliseconds = number if abs(number) >= 1e11 else number * 1000
+    if not 1e11 <= abs(milliseconds) < 5e12:  # 1811 to 2128, but for the years round 1970
         raise UnusableError("invalid_time", "the time is not seconds or milliseconds since 1970")
-    return _EPOCH + timedelta(milliseconds=round(number if abs(number) >= 1e11 else number * 1000))
+    return _EPOCH + timedelta(milliseconds=round(milliseconds))
 
 
 def at_offset(time: datetime, minutes: float | None) -> datetime:

@@ -91,7 +91,7 @@ class _Observation(_Component):
 
 class _Patient(_Element):
     id: str | None = None
-    identifier: list[_Identifier] = []
+    identifier: Annotated[list[_Identifier], msgspec.Meta(max_length=100)] = []
 
 
 class _BundleEntry(_Element):

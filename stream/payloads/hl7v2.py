@@ -44,7 +44,8 @@ def message_entries(segments: list[str]) -> list[Entry]:
         if segment.startswith(("MSH", "PID", "OBR"))
         or (segment.startswith("OBX") and _MENTIONS_SIGNAL.search(segment, 0, 256))
     ]
-    if len(wanted) > 2 * MAX_READINGS_PER_MESSAGE or max(map(len, wanted)) > _MAX_SEGMENT_LENGTH:
+    results = sum(segment.startswith("OBX") for segment in wanted)
+    if results > MAX_READINGS_PER_MESSAGE or max(map(len, wanted)) > _MAX_SEGMENT_LENGTH:
         return [UnusableError("too_large", "the HL7 message has too many or too long segments")]
     try:
         message = hl7.parse("\r".join(wanted))

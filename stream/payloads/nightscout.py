@@ -31,7 +31,7 @@ def is_entry(document: dict[str, object]) -> bool:
 def entry_reading(document: dict[str, object]) -> Reading:
     kind = str(document.get("type") or ("sgv" if "sgv" in document else ""))
     if kind.strip(" .").lower() != "sgv":
-        raise NotAReadingError("meter and calibration entries")
+        raise NotAReadingError("entries other than `sgv`")
     entry = shaped(document, _Entry, "the Nightscout entry")
     if entry.sgv is None:
         raise UnusableError("no_value", "the Nightscout entry has no `sgv`")

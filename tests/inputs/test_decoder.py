@@ -79,6 +79,7 @@ def test_where_the_subject_comes_from():
         (encoded(PLAIN, time="9999-12-31T23:59:59-14:00"), "invalid_time"),
         (encoded(PLAIN, time="2027-01-02T08:05:00"), "no_time_zone"),
         (encoded(PLAIN, status="filled"), "not_a_reading"),
+        (encoded(PLAIN, time=-62_135_596_801), "invalid_time"),
         (encoded(entry(100, date=1e300)), "invalid_time"),
         (b"[" * 200_000, "malformed"),
         (encoded(PLAIN)[:-1] + b',"x":' + b"[" * 99_999 + b"]" * 99_999 + b"}", "malformed"),

@@ -119,7 +119,7 @@ async def test_it_backs_off_and_carries_on(site, sent, new_follower, caplog):
     assert [r.retry_in_s for r in caplog.records if r.levelname == "WARNING"] == [0, 0, 1]
 
 
-async def test_nothing_is_remembered_until_the_broker_has_it(site, new_follower, tmp_path):
+async def test_nothing_is_remembered_until_the_broker_has_it(site, new_follower):
     attempts = []
 
     async def fail_once(readings):

@@ -157,11 +157,22 @@ def test_our_own_fills_are_never_read_back_as_measurements(read):
         "subject,signal,time,value,unit,lower,upper,status\n"
         "p,glucose,2027-01-13T08:00:00Z,40,mg/dL,,,below_range\n"
         "p,glucose,2027-01-13T08:05:00Z,51,mg/dL,45,60,filled\n"
-        "p,glucose,2027-01-13T08:10:00Z,62,mg/dL,,,measured\n"
+        "'=p,glucose,2027-01-13T08:10:00Z,62,mg/dL,,,measured\n"
         "p,glucose,2027-01-13T08:15:00Z,,mg/dL,,,missing\n"
     )
     assert [(r.value, r.limit) for r in result.readings] == [("low", 40), (62, None)]
+    assert result.subjects == ["p", "=p"]
     assert "filled, missing or retracted points: 2" in result.notes
+
+
+def test_a_long_tables_row_needs_a_value_and_a_known_signal(read):
+    result = read("signal,time,value\nmap,2027-01-13 08:00,NA\nweight,2027-01-13 08:00,70\n")
+    assert result.skipped == [(2, "no_value"), (3, "unknown_signal")]
+
+
+def test_one_name_typed_in_two_ways_is_one_subject(read):
+    text = "subject,time,map\nZo\u00eb B,2027-01-13 08:00,70\nZoe\u0308\xa0B,2027-01-13 08:01,71\n"
+    assert read(text).subjects == ["Zo\u00eb B"] * 2
 
 
 def test_people_in_a_column_that_we_do_not_know_are_not_merged(read):

@@ -115,7 +115,7 @@ def test_nightscout_entries(read, layout):
         "01:05:00-07:00",
         "09:10:00+01:00",
     ]
-    assert "meter and calibration entries: 1" in result.notes
+    assert "entries other than `sgv`: 1" in result.notes
 
 
 def test_dexcom_api_records(read):
