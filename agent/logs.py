@@ -47,8 +47,8 @@ class _Formatter(logging.Formatter):
         return " ".join([time, f"{level:7}", message, *pairs]) + (f"\n{trace}" if trace else "")
 
 
-class _LibraryFilter(logging.Filter):
-    """Thins the libraries' chatter. In an outage, aiokafka complains several times a second."""
+class _ChatterFilter(logging.Filter):
+    """In an outage, each complaint is repeated several times a second."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -57,7 +57,7 @@ class _LibraryFilter(logging.Filter):
     def filter(self, record: logging.LogRecord) -> bool:
         if record.levelno < logging.WARNING and str(record.msg).startswith("[^"):
             return False  # a Faust service announcing its start or stop
-        if not record.name.startswith("aiokafka"):
+        if not record.name.startswith("aiokafka") and "trying again" not in str(record.msg):
             return True
         if record.funcName == "bootstrap":  # its cause goes into the error that follows
             return False
@@ -72,7 +72,7 @@ def start_logging(level: str = "warning", log_format: str = "text") -> None:
     handler = logging.StreamHandler()
     as_json = log_format == "json" or (log_format == "auto" and not sys.stderr.isatty())
     handler.setFormatter(_Formatter(as_json))
-    handler.addFilter(_LibraryFilter())
+    handler.addFilter(_ChatterFilter())
     logging.basicConfig(level=level.upper(), handlers=[handler], force=True)
     for name in _LIBRARIES:
         logging.getLogger(name).setLevel(max(logging.WARNING, logging.root.level))
