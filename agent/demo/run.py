@@ -47,6 +47,7 @@ async def _run(
     if recording is None:
         ward = Ward(datetime.now().astimezone())
         app.readings.clock = ward.clock_ms
+        app.http.page.notice = "Simulated ward"
         speed = speed or (None if once else WARD_SPEED)
         batches = _ward_batches(ward, speed, _BOUNDED_WARD_MINUTES if once else None)
         pace = f", then {speed:g} times real time" if speed else ""
@@ -61,6 +62,8 @@ async def _run(
     async with running(app), subscribe(app.kafka, TOPIC_TYPES) as subscriber:
         if not once:
             _say(f"The broker is at {broker.address}. Ctrl-C stops the demo.")
+            if settings.page:
+                _say(f"Open the live page at {app.http.url}")
         feed = _Feed(app, display, subscriber)
         skipped = recording.rejected if recording else []
         await until_stopped(app, feed.play(batches, skipped, once), _listen(subscriber, display))

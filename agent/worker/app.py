@@ -11,6 +11,7 @@ from faust.app.base import BootStrategy
 from faust.types import ChannelT, ServiceT, StreamT
 
 from agent.kafka.settings import KafkaSettings
+from agent.web.server import WebServer
 from agent.worker.follow import Delivery, Follower
 from agent.worker.service import ReadingsService
 from agent.worker.settings import AgentSettings
@@ -30,6 +31,7 @@ class WorkerApp(faust.App):
     """
 
     BootStrategy = _WithoutKafka
+    http: WebServer
 
     def __init__(self, kafka: KafkaSettings, readings: ReadingsService, **options: Any) -> None:
         # Faust loads a driver though it never connects, and its default fails on aiokafka 0.15.
@@ -44,7 +46,7 @@ class WorkerApp(faust.App):
         return cast("ChannelT[Delivery]", channel)
 
     def on_init_dependencies(self) -> Iterable[ServiceT]:
-        return [*super().on_init_dependencies(), *self._followers, self.readings]
+        return [*super().on_init_dependencies(), self.http, *self._followers, self.readings]
 
     async def on_first_start(self) -> None:
         self.flow_control.resume()  # in place of making a data folder: nothing is kept on disk
@@ -54,6 +56,7 @@ def create_app(kafka: KafkaSettings, settings: AgentSettings) -> WorkerApp:
     """Call it inside the event loop that is to run the app."""
     readings = ReadingsService(kafka, settings.build_engine(), Decoder(settings.zone))
     app = WorkerApp(kafka, readings, web_enabled=False, web_bind="127.0.0.1")
+    app.http = WebServer(settings, readings, settings.build_embedder)
 
     @app.agent(app.follow("subjects"), name="subjects")
     async def follow_subjects(deliveries: StreamT[Delivery]) -> None:

@@ -3,9 +3,10 @@
 from agent.engine_settings import EngineSettings
 from agent.kafka.settings import KafkaSettings
 from agent.logs import LogSettings
+from agent.web.settings import WebSettings
 
 
-class AgentSettings(LogSettings, EngineSettings):
+class AgentSettings(LogSettings, WebSettings, EngineSettings):
     """All but the broker, so that `run` and `demo` can share it."""
 
 

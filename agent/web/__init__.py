@@ -1,0 +1,1 @@
+"""The worker's HTTP side: the live page, health, readiness and metrics."""

@@ -1,0 +1,65 @@
+"""Answers the page's questions from this worker's engine, in the pauses between batches."""
+
+import asyncio
+import time
+from collections.abc import Callable, Generator
+from functools import cache
+
+from agent.web.describe import describe_subject
+from agent.web.drift import drift_of
+from agent.web.questions import Answer, DriftQuestion, Question, WardQuestion
+from agent.web.ranking import survey
+from agent.worker.service import ReadingsService
+from models.queries import Embedder
+
+_SLICE_S = 0.005
+_AT_ONCE = 2  # however many people look, a batch of readings waits for this many slices at most
+
+_Work = Generator[None, None, None]
+
+
+class Desk:
+    def __init__(self, readings: ReadingsService, build_embedder: Callable[[], Embedder]) -> None:
+        self._readings = readings
+        self._embedder = cache(build_embedder)  # loaded when someone first looks
+        self._turns = asyncio.Semaphore(_AT_ONCE)
+        self._under_way: dict[Question, asyncio.Task[Answer]] = {}
+
+    async def answer(self, question: Question) -> Answer:
+        """Those who ask the same at the same time share one answer, so they must not change it."""
+        if question not in self._under_way:
+            task = self._under_way[question] = asyncio.create_task(self._answer(question))
+            task.add_done_callback(lambda _: self._under_way.pop(question))
+        return await asyncio.shield(self._under_way[question])
+
+    async def _answer(self, question: Question) -> Answer:
+        answer = Answer(self._readings.partitions)
+        work, done = self._fill_in(answer, question), False
+        # During a rebalance, the engine may hold subjects that are another worker's by now.
+        while answer.partitions and answer.partitions == self._readings.partitions:
+            if done:
+                return answer
+            async with self._turns:
+                done = await self._readings.on_thread(_run_slice, work)
+        return Answer([])
+
+    def _fill_in(self, answer: Answer, question: Question) -> _Work:
+        ward = self._readings.engine.streams
+        if isinstance(question, WardQuestion):
+            answer.ward, subjects = yield from survey(ward, question)
+            for subject in subjects:
+                if own := ward.get(subject):
+                    answer.ward.rows.append((yield from describe_subject(own, whole=False)))
+        elif isinstance(question, DriftQuestion):
+            if stream := ward.get(question.subject, {}).get("glucose"):
+                answer.drift = yield from drift_of(stream, self._embedder())
+        elif own := ward.get(question.subject):
+            answer.subject = yield from describe_subject(
+                own, whole=True, known_version=question.version
+            )
+
+
+def _run_slice(work: _Work) -> bool:
+    """True once the work is done."""
+    deadline = time.perf_counter() + _SLICE_S
+    return all(time.perf_counter() < deadline for _ in work)
