@@ -10,7 +10,7 @@ from models.queries import MINUTE_MS
 LONGEST_BRIDGE_MS = 45 * MINUTE_MS  # between two readings
 
 _STEP_MS = 5 * MINUTE_MS
-_LONGEST_HOLE_MS = 180 * MINUTE_MS
+_LONGEST_HOLE = 180 // 5  # steps
 _SHORT, _LONG = 5, 32  # points in the two trailing means
 _ROUNDING = 1e-6  # means that differ by less are equal, and have not crossed
 
@@ -31,17 +31,18 @@ def mage(times: NDArray[np.int64], levels: NDArray[np.floating]) -> float | None
 
 def _segments(times: NDArray[np.int64], levels: NDArray[np.floating]) -> Iterator[Floats]:
     """Each stretch between long gaps on a five-minute grid, with NaN in the gaps not bridged."""
-    cuts = np.flatnonzero(np.diff(times) > _LONGEST_HOLE_MS + _STEP_MS) + 1
-    for own, values in zip(np.split(times, cuts), np.split(levels, cuts), strict=True):
-        if len(own) < 2:
-            continue
-        ticks = np.arange(-(-own[0] // _STEP_MS) * _STEP_MS, own[-1] + 1, _STEP_MS)
-        spans = own[own.searchsorted(ticks)] - own[own.searchsorted(ticks, "right") - 1]
-        known = spans <= LONGEST_BRIDGE_MS
-        if known.sum() > 1:
-            first, last = np.flatnonzero(known)[[0, -1]]
-            if last - first >= _LONG:
-                yield np.where(known, np.interp(ticks, own, values), np.nan)[first : last + 1]
+    cuts = np.flatnonzero(np.diff(times) > LONGEST_BRIDGE_MS) + 1
+    runs = [run for run in np.split(times, cuts) if len(run) > 1]
+    if not runs:
+        return
+    steps = np.concatenate([np.arange(-(-r[0] // _STEP_MS), r[-1] // _STEP_MS + 1) for r in runs])
+    for own in np.split(steps, np.flatnonzero(np.diff(steps) > _LONGEST_HOLE) + 1):
+        if len(own) and own[-1] - own[0] >= _LONG:
+            grid = np.full(own[-1] - own[0] + 1, np.nan)
+            first, last = times.searchsorted(own[[0, -1]] * _STEP_MS)
+            near = slice(max(first - 1, 0), last + 1)
+            grid[own - own[0]] = np.interp(own * _STEP_MS, times[near], levels[near])
+            yield grid
 
 
 def _trailing_mean(grid: Floats, width: int) -> Floats:
