@@ -6,7 +6,7 @@ from collections.abc import Generator, Mapping
 import numpy as np
 
 from agent.web.questions import Day, Episode, Latest, Points, StreamView, SubjectView, Zone
-from agent.web.ranking import open_alerts, rank_of
+from agent.web.ranking import open_alerts, standing
 from models.queries import DAY_MS, HOUR_MS, MINUTE_MS
 from stream.burden import SUFFICIENT_COVERAGE, summarise
 from stream.clock import FOREVER, NEVER
@@ -27,9 +27,9 @@ def describe_subject(
     """A row of the ward, or the `whole` history. Readings may be taken at each yield."""
     streams = [own[signal] for signal in SIGNALS if signal in own]
     first = streams[0]
-    marks = [(s.revision, s.newest, s.care.status, s.care.rules.edges) for s in streams]
+    marks = [(s.revision, s.care.status, s.care.rules.edges, open_alerts(s)) for s in streams]
     version = str(zlib.crc32(repr(marks).encode()))
-    view = SubjectView(first.subject, first.care.status, rank_of(streams), version, None)
+    view = SubjectView(first.subject, first.care.status, standing(streams)[0], version, None)
     if version != known_version:
         view.streams = []
         for stream in streams:

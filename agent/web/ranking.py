@@ -1,6 +1,5 @@
 """Who comes first in the ward. These functions read the engine, so they run on its thread."""
 
-import heapq
 from collections import Counter
 from collections.abc import Generator, Iterable, Mapping
 
@@ -8,10 +7,24 @@ from agent.web.questions import ROWS_PER_PAGE, OpenAlert, WardQuestion, WardView
 from stream.state import Stream
 
 _SEVERITIES = ("urgent", "warning", "info")
-# Within a severity: a low, then anything else that is under way, then a missed daily target.
-_LOW, _UNDER_WAY, _TARGET = range(3)
-_RANKS_PER_SEVERITY = 3
-_OUT_OF_RANGE, _CALM, _PAUSED, _DISCHARGED = range(9, 13)
+# A subject's rank is the first of these that applies. What happens now comes before the day's sums.
+(
+    _URGENT_LOW,
+    _URGENT,
+    _WARNING_LOW,
+    _WARNING,
+    _LOW_READING,
+    _INFO,
+    _HIGH_READING,
+    _WARNING_TARGET,
+    _INFO_TARGET,
+    _CALM,
+    _PAUSED,
+    _DISCHARGED,
+) = range(12)
+_OF_LOW = {"urgent": _URGENT_LOW, "warning": _WARNING_LOW, "info": _INFO}
+_OF_OTHER = {"urgent": _URGENT, "warning": _WARNING, "info": _INFO}
+_OF_TARGET = {"urgent": _URGENT, "warning": _WARNING_TARGET, "info": _INFO_TARGET}
 _SUBJECTS_PER_STEP = 200
 
 
@@ -31,58 +44,58 @@ def open_alerts(stream: Stream) -> list[OpenAlert]:
     return sorted(alerts, key=lambda alert: _SEVERITIES.index(alert.severity))
 
 
-def rank_of(streams: Iterable[Stream]) -> int:
-    """Lower is worse. It builds no alert, because it runs for every subject."""
-    rank = _DISCHARGED
+def standing(streams: Iterable[Stream]) -> tuple[int, str | None]:
+    """A subject's rank and worst severity. It builds no alert, as it runs for every subject."""
+    ranks, severities = [], set()
     for stream in streams:
-        rules, history = stream.care.rules, stream.history
-        if stream.care.status != "active":
-            rank = min(rank, _PAUSED if stream.care.status == "paused" else _DISCHARGED)
-        elif history.points and not rules.calm_from <= history.level_at(-1) <= rules.calm_to:
-            rank = min(rank, _OUT_OF_RANGE)
-        elif rank > _CALM:
-            rank = _CALM
+        rules = stream.care.rules
+        ranks.append(_rank_by_reading(stream))
         for entry in stream.episodes.open:
             rule = rules.rules[entry.rule]
-            rank = min(rank, _rank(rule.severity, _LOW if rule.low else _UNDER_WAY))
-        if stream.notices:
-            rank = min(rank, *(_rank(n.severity, _UNDER_WAY) for n in stream.notices.values()))
-        if missed := stream.missed_targets:
-            for target in rules.targets:
-                if target.metric in missed:
-                    rank = min(rank, _rank(target.severity, _TARGET))
-    return rank
+            ranks.append((_OF_LOW if rule.low else _OF_OTHER)[rule.severity])
+            severities.add(rule.severity)
+        for notice in stream.notices.values() if stream.notices else ():
+            ranks.append(_OF_OTHER[notice.severity])
+            severities.add(notice.severity)
+        for target in rules.targets if stream.missed_targets else ():
+            if target.metric in (stream.missed_targets or ()):
+                ranks.append(_OF_TARGET[target.severity])
+                severities.add(target.severity)
+    return min(ranks), min(severities, key=_SEVERITIES.index) if severities else None
 
 
-def _rank(severity: str, within: int) -> int:
-    return _SEVERITIES.index(severity) * _RANKS_PER_SEVERITY + within
+def _rank_by_reading(stream: Stream) -> int:
+    if stream.care.status != "active":
+        return _PAUSED if stream.care.status == "paused" else _DISCHARGED
+    if not stream.history.points:
+        return _CALM
+    rules, level = stream.care.rules, stream.history.level_at(-1)
+    if level < rules.calm_from:
+        return _LOW_READING
+    return _HIGH_READING if level > rules.calm_to else _CALM
 
 
 def survey(
     ward: Mapping[str, Mapping[str, Stream]], question: WardQuestion
 ) -> Generator[None, None, tuple[WardView, list[str]]]:
     """The ward's counts, and the subjects of the page. Readings may be taken at each yield."""
-    view, ranks = WardView(), Counter[int]()
+    view, worst = WardView(), Counter[str | None]()
     search, after = question.search.strip().casefold(), (question.after_rank, question.after)
     subjects = list(ward)
     page: list[tuple[int, str]] = []
     for start in range(0, len(subjects), _SUBJECTS_PER_STEP):
-        found = [
-            (rank_of(ward[subject].values()), subject)
-            for subject in subjects[start : start + _SUBJECTS_PER_STEP]
-            if subject in ward
-        ]
-        ranks.update(rank for rank, _ in found)
-        if search:
-            found = [place for place in found if search in place[1].casefold()]
+        found = []
+        for subject in subjects[start : start + _SUBJECTS_PER_STEP]:
+            if own := ward.get(subject):
+                rank, severity = standing(own.values())
+                worst[severity] += 1
+                if not search or search in subject.casefold():
+                    found.append((rank, subject))
         view.matching += len(found)
         found = [place for place in found if place > after]
         view.following += len(found)
-        page = heapq.nsmallest(ROWS_PER_PAGE, page + found)
+        page = sorted(page + found)[:ROWS_PER_PAGE]
         yield
-    view.subjects = ranks.total()
-    view.by_severity = {
-        severity: sum(ranks[_rank(severity, within)] for within in range(_RANKS_PER_SEVERITY))
-        for severity in _SEVERITIES
-    }
+    view.subjects = worst.total()
+    view.by_severity = {severity: worst[severity] for severity in _SEVERITIES}
     return view, [subject for _, subject in page]
