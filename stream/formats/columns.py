@@ -16,6 +16,8 @@ _NAMES = {
     "value": "value",
     "unit": "unit units",
     "status": "status",
+    "lower": "lower",
+    "upper": "upper",
     "cadence_s": "cadences",
     "utc_offset": "utcoffsetminutes",
     "glucose": "glucose glucosevalue glucoselevel sensorglucose historicglucose sgv cgm gl glukose",

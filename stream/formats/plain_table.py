@@ -19,7 +19,6 @@ from stream.signals import SIGNALS
 Columns = dict[str, Header]
 
 _NO_TEXT = pl.lit(None, pl.String)
-_OUR_OWN = ("lower", "upper")
 
 
 def recognises(headers: list[Header], options: ReadOptions) -> bool:
@@ -71,7 +70,10 @@ def read(cells: pl.DataFrame, headers: list[Header], source: Source) -> pl.DataF
         row_unit=text("unit"),
         cadence_s=text("cadence_s").cast(pl.Float64, strict=False),
     ).with_columns(pl.when(pl.col("cadence_s").is_between(1e-3, 86_400)).then("cadence_s"))
-    cells = source.leave_out(cells, pl.col("status").is_in(NOT_MEASURED), NOT_MEASURED_ROWS)
+    is_guess = pl.col("status").is_in(NOT_MEASURED)
+    if {"signal", "lower", "upper"} <= columns.keys() and "status" not in columns:
+        is_guess = text("lower").is_not_null()  # in our own output, only a fill has an interval
+    cells = source.leave_out(cells, is_guess, NOT_MEASURED_ROWS)
     cells, units = _take_units_row(cells, columns)
     cells = _with_offsets(with_times(cells, _stamp(cells, columns), source), columns)
     cells = reject_untimed(cells, source)
@@ -120,9 +122,7 @@ def _columns(cells: pl.DataFrame, headers: list[Header], source: Source) -> Colu
     ids = None if "subject" in source.options.columns else columns.get("subject")
     if ids and ids.name == "id" and cells[ids.column].n_unique() > max(1, 0.9 * cells.height):
         del columns["subject"]  # it numbers rows, not people
-    unread = [
-        h.text for h in headers if h.text and h not in columns.values() and h.name not in _OUR_OWN
-    ]
+    unread = [h.text for h in headers if h.text and h not in columns.values()]
     if unread:
         source.note(f"columns not read: {', '.join(map(repr, unread[:12]))}")
     return columns

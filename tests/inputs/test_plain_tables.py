@@ -165,6 +165,11 @@ def test_our_own_fills_are_never_read_back_as_measurements(read):
     assert "filled, missing or retracted points: 2" in result.notes
 
 
+def test_fills_are_known_by_their_interval_once_the_status_is_deleted(read):
+    text = "signal,time,value,lower,upper\nmap,2027-01-13 08:00,70,,\nmap,2027-01-13 08:01,71,65,77"
+    assert read(text).values == [70]
+
+
 def test_a_long_tables_row_needs_a_value_and_a_known_signal(read):
     result = read("signal,time,value\nmap,2027-01-13 08:00,NA\nweight,2027-01-13 08:00,70\n")
     assert result.skipped == [(2, "no_value"), (3, "unknown_signal")]
