@@ -53,12 +53,15 @@ class Day:
 
 
 def axis(report: Report) -> tuple[int, int]:
-    """The lowest and highest level of the daily charts. Every point lies within them."""
+    """The lowest and highest level of the daily charts."""
     bottom, top, step = _AXES[report.series.signal]
     levels = report.points.levels[report.points.kinds != MISSING]
+    # Flushing an arterial line gives spikes that would flatten the rest.
+    highest = np.percentile(levels, 99 if report.series.signal == "map" else 100)
+    thresholds = [rule.threshold for rule in report.rules.rules]
     return (
-        min(bottom, math.floor(levels.min() / step) * step),
-        max(top, math.ceil(levels.max() / step) * step),
+        min(bottom, math.floor(min(levels.min(), *thresholds) / step) * step),
+        max(top, math.ceil(max(highest, *thresholds) / step) * step),
     )
 
 

@@ -91,7 +91,7 @@ def build_reports(
     for one in series:
         start, end = period.bounds(one)
         if np.any((one.times >= start) & (one.times < end)):
-            cut.append(_with_context(one, start, end))
+            cut.append(_slice(one, start - _CONTEXT_MS, end + _CONTEXT_MS))
             bounds.append((start, end))
 
     reports = []
@@ -111,10 +111,6 @@ def build_reports(
         )
         reports.append(Report(one, profile, rules, start, end, points, minutes, *figures))
     return reports
-
-
-def _with_context(series: Series, start: int, end: int) -> Series:
-    return _slice(series, start - _CONTEXT_MS, end + _CONTEXT_MS)
 
 
 def _slice(series: Series, start: int, end: int) -> Series:

@@ -72,7 +72,8 @@ def caution(report: Report) -> str | None:
     if report.sufficient:
         return None
     days = f"{SUFFICIENT_DAYS} days at " if report.series.signal == "glucose" else ""
-    return f"Too little data for a reliable summary: it takes {days}{SUFFICIENT_COVERAGE:.0%} coverage."
+    needed = f"{days}{SUFFICIENT_COVERAGE:.0%} coverage"
+    return f"Too little data for a reliable summary, which takes {needed}."
 
 
 def metric_rows(report: Report) -> dict[str, Row]:

@@ -145,7 +145,7 @@ def test_a_filled_gap_keeps_an_episode_whole():
 def test_an_episode_that_rests_on_fills_gives_its_probability():
     probabilities = []
     for level in (180.5, 181, 182, 184, 188, 240):
-        bed = Bed().settled(179).play([level, None, level, 179, 179, 179])
+        bed = Bed().play([*[150, 172, 158, 179, 165, 176] * 4, level, None, level, 179, 170, 175])
         (fill,) = (point for point in bed.trace() if point.status == "filled")
         if fill.value > 180:
             alert = bed.only("hyper_l1")

@@ -1,0 +1,131 @@
+"""Alerts per patient-day under the default settings, on the public recordings.
+
+    python benchmarks/alert_rates.py ../shared/data
+
+Plays each recording through the engine and prints Markdown tables. An alert counts once, however
+many messages it took, and not at all if it was retracted.
+"""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from datetime import timedelta
+from itertools import pairwise
+from pathlib import Path
+
+import click
+import polars as pl
+
+from agent.engine_settings import EngineSettings
+from stream.engine import Engine
+from stream.formats import read_files
+from stream.messages import Alert
+from stream.recording import Recording
+from stream.series import clean
+
+GROUPS = {
+    "Type 1": ["azt1d", "brist1d_open", "t1d_uom", "dutch_adolescents", "shanghai_t1dm"],
+    "Type 2": ["shanghai_t2dm"],
+    "Mostly no diabetes": ["big_ideas", "colas2019", "hall2018", "mss_phillips2023"],
+    "ICU": ["challenge2009"],
+}
+SOON = (timedelta(minutes=5), timedelta(minutes=15), timedelta(minutes=30))
+
+
+@dataclass
+class Tally:
+    subjects: int = 0
+    days: Counter[str] = field(default_factory=Counter)  # measured, by signal
+    alerts: list[Alert] = field(default_factory=list)  # the last revision of each
+
+    def play(self, path: Path, engine: Engine, days: int) -> None:
+        readings = read_files([path]).readings
+        first = pl.col("time").min().over("subject")
+        recording = Recording(readings.filter(pl.col("time") < first + timedelta(days)))
+        self.subjects += recording.readings["subject"].n_unique()
+        for series in clean(recording)[0]:
+            self.days[series.signal] += int(series.cadences.sum()) / 1440
+        newest: dict[str, Alert] = {}
+        for batch in recording.batches():
+            newest |= {alert.id: alert for alert in engine.process(batch, None).alerts}
+        self.alerts += newest.values()
+
+
+def name_of(alert: Alert) -> str:
+    detail = alert.metric or (alert.signal if alert.kind in ("no_data", "signal_suspect") else "")
+    return f"`{alert.kind}`" + (f", {detail}" if detail else "")
+
+
+def by_name(alerts: list[Alert]) -> dict[str, list[Alert]]:
+    named = defaultdict(list)
+    for alert in alerts:
+        named[name_of(alert)].append(alert)
+    return dict(sorted(named.items()))
+
+
+def standing(alerts: list[Alert]) -> list[Alert]:
+    return [alert for alert in alerts if alert.state != "retracted"]
+
+
+def pauses(alerts: list[Alert]) -> list[timedelta]:
+    """The time from each recovery to the start of the stream's next alert of the same kind."""
+    ordered = sorted(alerts, key=lambda alert: (alert.subject, alert.signal, alert.start))
+    return [
+        later.start - earlier.end
+        for earlier, later in pairwise(ordered)
+        if (earlier.subject, earlier.signal) == (later.subject, later.signal)
+        and earlier.end is not None
+        and earlier.end_reason == "recovered"
+    ]
+
+
+def print_table(header: list[str], rows: list[list[str]]) -> None:
+    for cells in (header, ["---"] * len(header), *rows):
+        click.echo(f"| {' | '.join(cells)} |")
+    click.echo()
+
+
+def print_rates(tallies: dict[str, Tally]) -> None:
+    rates: dict[str, dict[str, str]] = defaultdict(dict)
+    for group, tally in tallies.items():
+        days = ", ".join(f"{days:,.0f} of {signal}" for signal, days in tally.days.items())
+        click.echo(f"{group}: {tally.subjects} recordings; measured days: {days}\n")
+        for name, alerts in by_name(standing(tally.alerts)).items():
+            rates[name][group] = f"{sum(1 / tally.days[alert.signal] for alert in alerts):.2f}"
+    rows = [[name, *(rates[name].get(group, "") for group in tallies)] for name in sorted(rates)]
+    print_table(["Per patient-day", *tallies], rows)
+
+
+def print_flapping(alerts: list[Alert]) -> None:
+    rows = []
+    for name, own in by_name(alerts).items():
+        kept = standing(own)
+        between = pauses(kept)
+        counts = [
+            *(sum(pause < limit for pause in between) for limit in SOON),
+            sum(alert.probability is not None and alert.probability < 1 for alert in kept),
+            len(own) - len(kept),
+        ]
+        rows.append([name, f"{len(own):,}", *(f"{count / len(own):.1%}" for count in counts)])
+    soon = [f"Back in under {limit.seconds // 60} min" for limit in SOON]
+    print_table(["Kind", "Alerts", *soon, "Rests on fills", "Retracted"], rows)
+
+
+@click.command()
+@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--days", default=30, show_default=True, help="From the start of each recording.")
+def main(data: Path, days: int) -> None:
+    settings = EngineSettings()
+    filler = settings.build_filler()
+    tallies = {group: Tally() for group in GROUPS}
+    for group, names in GROUPS.items():
+        for name in names:
+            click.echo(name, err=True)
+            engine = Engine(settings.engine_config(), filler, None)
+            folder = data / ("icu" if group == "ICU" else "cgm")
+            tallies[group].play(folder / f"{name}.parquet", engine, days)
+    print_rates(tallies)
+    print_flapping([alert for tally in tallies.values() for alert in tally.alerts])
+
+
+if __name__ == "__main__":
+    main()
