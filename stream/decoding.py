@@ -94,8 +94,9 @@ class Decoder:
                 )
             if since_second >= -_CLOCK_SKEW_MS:
                 first = second
-        # A fixed offset, since Python compares two times of one zone by their wall clock.
-        return time.replace(tzinfo=timezone(first.utcoffset() or timedelta()))
+        # A fixed offset of whole minutes, since Python compares two times of one zone by their wall clock.
+        minutes = (first.utcoffset() or timedelta()) // timedelta(minutes=1)
+        return time.replace(tzinfo=timezone(timedelta(minutes=minutes)))
 
 
 def _parse(payload: bytes) -> Iterator[tuple[Entry, bool]]:

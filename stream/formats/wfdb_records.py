@@ -1,6 +1,6 @@
 """WFDB numerics records: a monitor's trends, as in MIMIC. Needs the `wfdb` extra."""
 
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time
 from pathlib import Path
 from typing import Any
 
@@ -57,12 +57,13 @@ def read_record(source: Source) -> pl.DataFrame:
     start = _start(about, source)
     # The header's frequency is rounded: 0.0166666666667 stands for once a minute.
     elapsed = np.rint(np.arange(len(samples)) / frequency * 1000).astype(np.int64)
-    # Samples are evenly spaced in real time, so the offset at the start serves for all of them.
-    zone_offset = start.replace(tzinfo=source.options.zone).utcoffset()
     frames = pl.DataFrame({"local": np.datetime64(start, "ms") + elapsed}).with_row_index("row", 1)
-    frames = frames.with_columns(
-        utc_offset=None if zone_offset is None else zone_offset // timedelta(minutes=1)
-    )
+    if zone := source.options.zone:
+        # Samples are evenly spaced in real time, so the offset at the start serves for all.
+        first = pl.col("local").first()
+        placed = first.dt.replace_time_zone(zone.key, ambiguous="earliest", non_existent="null")
+        offset = placed.dt.base_utc_offset() + placed.dt.dst_offset()
+        frames = frames.with_columns(utc_offset=offset.dt.total_minutes())
     drafts = []
     for signal, wanted in _CHANNELS.items():
         if (index := next((names.index(name) for name in wanted if name in names), None)) is None:

@@ -58,6 +58,7 @@ def test_segments_are_read_through_their_record_alone(tmp_path, read_paths):
 def test_samples_stay_a_minute_apart_through_a_clock_change(tmp_path, read_paths):
     result = read_paths(write_record(tmp_path, start="01:58:00 28/03/2027"), tz="Europe/Berlin")
     assert result.times[-1] == "2027-03-28T03:01:00+02:00"
+    assert read_paths(write_record(tmp_path), tz="Europe/Berlin").times[0][11:19] == "00:31:25"
 
 
 def test_records_that_cannot_be_read(tmp_path, read_paths):
