@@ -94,7 +94,7 @@ class Decoder:
                 )
             if since_second >= -_CLOCK_SKEW_MS:
                 first = second
-        # A fixed offset of whole minutes, since Python compares two times of one zone by their wall clock.
+        # A fixed offset, since Python compares two times of one zone by their wall clock.
         minutes = (first.utcoffset() or timedelta()) // timedelta(minutes=1)
         return time.replace(tzinfo=timezone(timedelta(minutes=minutes)))
 
