@@ -42,7 +42,7 @@ from agent.logs import start_logging
 from stream.messages import TOPIC_TYPES
 from stream.readings import Arrival, Reading, position_of
 
-_OFFSET_COMMIT = 8
+_OFFSET_COMMIT, _JOIN_GROUP = 8, 11
 _STEPS = {
     "messages": (wire.PRODUCE, b"vitals.traces"),
     "state": (wire.PRODUCE, b"|sim-"),  # a subject's key, so never a claim
@@ -84,13 +84,17 @@ class TrappedRelay(Relay):
     def __init__(self) -> None:
         super().__init__()
         self.workers: dict[bytes, Worker] = {}  # by Kafka client id
+        self.joined: set[Worker | None] = set()
         self.trap: Trap | None = None
 
     async def answer(self, request: bytes, exchange: Exchange) -> bytes:
         trap, worker = self.trap, self.workers.get(request[10 : wire.body_start(request)])
+        api = struct.unpack_from(">h", request)[0]
+        if api == _JOIN_GROUP:
+            self.joined.add(worker)
         if trap is not None and worker is not None:
-            api, mark = _STEPS[trap.step]
-            if struct.unpack_from(">h", request)[0] == api and mark in request:
+            trapped_api, mark = _STEPS[trap.step]
+            if api == trapped_api and mark in request:
                 self.trap = None
                 await self._spring(trap, worker, request, exchange)
         return await super().answer(request, exchange)
@@ -196,6 +200,8 @@ class Trial:
         action, _, step = fault.split() if " " in fault else (fault, "", "")
         if action == "join" or (action in ("leave", "freeze") and len(self._workers) == 1):
             self._start_worker()
+        if not step:  # a worker that is still starting would rightly give up
+            await _until(lambda: self._relay.joined >= set(self._workers) or self._check_workers())
         if action == "outage":
             with self._broker.outage():
                 await asyncio.sleep(self._chance.uniform(0.3, 4))
