@@ -38,6 +38,6 @@ $(BIN)/python:
 .venv-peers/.installed: benchmarks/speed/quix-requirements.txt
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install --quiet --disable-pip-version-check -r $<
-	.venv-peers/bin/pip install --quiet --disable-pip-version-check --no-deps --upgrade \
+	.venv-peers/bin/pip install --quiet --disable-pip-version-check --upgrade \
 		--target .venv-peers/faust aiokafka==0.14.0
 	@touch $@

@@ -166,4 +166,6 @@ class Admission:
 
 def _was_working(stream: Stream, time: int) -> bool:
     care = stream.care
-    return care.signal.filled and 0 < time - stream.newest <= care.fresh_ms(stream.cadence)
+    already_suspect = "signal_suspect" in (stream.notices or ())
+    recent = already_suspect or time - stream.newest <= care.fresh_ms(stream.cadence)
+    return care.expects_data and time > stream.newest and recent

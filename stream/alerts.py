@@ -22,7 +22,7 @@ def episode_alerts(stream: Stream, changes: list[Change]) -> list[Alert]:
     for state, entry, run, parent_born in changes:
         rule = rules[entry.rule]
         alert = _alert(stream, rule.kind, entry.born, entry.start, rule.severity, state)
-        alert.threshold = in_unit(rule.threshold, unit)
+        alert.threshold = in_unit((run or rule).threshold, unit)
         if run is not None:
             alert.live = entry.live
             alert.extreme = in_unit(run.extreme, unit)

@@ -14,6 +14,8 @@ from stream.messages import EndReason
 from stream.rules import Rule, Rules
 from stream.signals import ABOVE_RANGE, BELOW_RANGE, FILLED, MISSING
 
+_SUREST_FILL = 0.99  # only measurements make an episode certain
+
 # A point beyond a threshold: its time, duration, level, and the chance of that if it is a fill.
 _Beyond = tuple[int, int, float, float | None]
 
@@ -23,6 +25,7 @@ class Run(msgspec.Struct, array_like=True, gc=False):
 
     rule: int
     start: int
+    threshold: float  # as it was at the start
     open: bool = False
     measured_ms: int = 0
     filled_ms: int = 0
@@ -73,9 +76,10 @@ def advance(
                 if not rule.minutes and run is None:
                     continue
                 below = share_below(rule.threshold, level, *interval)
-                chance = below if rule.low else 1 - below
+                chance = min(below if rule.low else 1 - below, _SUREST_FILL)
             if run is None:
-                run = runs[place] = Run(place, time, window=[] if rule.window else None)
+                run = runs[place] = Run(place, time, rule.threshold)
+                run.window = [] if rule.window else None
             _extend(run, rule, (time, duration, level, chance), slack)
         elif run is None:
             continue
@@ -114,7 +118,7 @@ def episodes_in(points: Columns, rules: Rules) -> Iterator[Run]:
 
 def _extend(run: Run, rule: Rule, point: _Beyond, slack: int) -> None:
     time, duration, _, chance = point
-    needed = rule.minutes * MINUTE_MS + (slack if rule.longer else -slack)
+    needed = _at_least(rule.minutes * MINUTE_MS + rule.longer, slack)
     if run.window is not None:
         run.window.append(point)
         _slide(run, rule, time, slack)
@@ -168,7 +172,12 @@ def _recovers(
     if not run.recovered_ms:
         run.recovery_start = time
     run.recovered_ms += duration
-    return run.recovered_ms + slack >= rule.recovery_minutes * MINUTE_MS
+    return run.recovered_ms >= _at_least(rule.recovery_minutes * MINUTE_MS, slack)
+
+
+def _at_least(duration: int, slack: int) -> int:
+    """`duration` in whole readings, less `slack`, which is half of one, for jitter."""
+    return duration + -duration % (2 * slack) - slack
 
 
 def _end(run: Run, end: int, time: int, reason: EndReason) -> Run:

@@ -53,12 +53,17 @@ class Follower(Ledger):
 
     def end_open(self, history: History, rules: Rules, reason: EndReason) -> list[Change]:
         """End whatever is under way, for good: no late reading reopens it."""
+        self.freeze(history, rules)
+        runs = {run.rule: run for run in self.checkpoint_runs}
+        ended, self.checkpoint_runs = end_all(runs, self.checkpoint, reason), []
+        return self._settle(history, rules, [], ended, runs, False)
+
+    def freeze(self, history: History, rules: Rules) -> None:
+        """Never judge the points so far again."""
         newest = history.time_at(-1)
         first, runs = self._resume_point(history, newest + 1)
         _read(history, rules, runs, first, len(history.points))
-        ended = end_all(runs, newest, reason)
-        self.runs, self.checkpoint, self.checkpoint_runs = runs, newest, []
-        return self._settle(history, rules, [], ended, runs, False)
+        self.runs, self.checkpoint, self.checkpoint_runs = None, newest, list(runs.values())
 
     def pass_over(self, history: History, rules: Rules, anchor: int) -> bool:
         """Get ready to lose the points before index `anchor`. True if the checkpoint moved."""

@@ -2,6 +2,7 @@
 
 from array import array
 from bisect import bisect_left
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from models.queries import DAY_MS, HISTORY_MS, HOUR_MS, Trace
 from stream.cadence import CADENCES
-from stream.clock import NEVER
+from stream.clock import FOREVER, NEVER
 from stream.signals import FILLED, MISSING
 
 # A point, from its lowest bit: kind (3), place in CADENCES (3), cadence was declared (1),
@@ -82,6 +83,13 @@ def unpack(points: bytes, intervals: bytes, scale: int, base: int = 0) -> Column
     )
 
 
+def _slice(log: "array[int]", low: int, high: int) -> bytes:
+    if not log or log[-1] < low:
+        return b""
+    stop = None if log[-1] < high else bisect_left(log, high)
+    return log[bisect_left(log, low) : stop].tobytes()
+
+
 class History:
     """Readings, fills and the marks of gaps left missing.
 
@@ -120,8 +128,21 @@ class History:
         """The index of the first entry at or after `time`."""
         return bisect_left(self.points if log is None else log, time - self.base << TIME_SHIFT)
 
-    def between(self, log: "array[int]", start: int, stop: int) -> "array[int]":
-        return log[self.find(start, log) : self.find(stop, log)] if log else log
+    def stretch(self, start: int, stop: int) -> tuple[bytes, bytes, bytes]:
+        """The points, intervals and microseconds from time `start` up to `stop`."""
+        low, high = start - self.base << TIME_SHIFT, stop - self.base << TIME_SHIFT
+        return (
+            _slice(self.points, low, high),
+            _slice(self.intervals, low, high),
+            _slice(self.microseconds, low, high),
+        )
+
+    def chunks(self, start: int, stop: int) -> Iterator[int]:
+        """The chunks that hold points from time `start` up to `stop`."""
+        while (index := self.find(start)) < len(self.points) and self.time_at(index) < stop:
+            chunk = self.time_at(index) // CHUNK_MS
+            yield chunk
+            start = (chunk + 1) * CHUNK_MS
 
     def index_of(self, time: int) -> int | None:
         index = self.find(time)
@@ -141,8 +162,7 @@ class History:
         return level - (entry & 0xFFFF) / 10, level + (entry >> 16 & 0xFFFF) / 10
 
     def microseconds_at(self, time: int) -> int:
-        entries = self.between(self.microseconds, time, time + 1)
-        return entries[0] & _LOW_HALF if entries else 0
+        return int.from_bytes(self.stretch(time, time + 1)[2], "little") & _LOW_HALF
 
     def pack(self, time: int, level: float, kind: int, cadence: int, utc_offset: int) -> int:
         """A point, ready for `points`."""
@@ -174,8 +194,8 @@ class History:
 
     def remove(self, start: int, stop: int) -> None:
         """Remove the points from time `start` up to `stop`."""
-        for point in self.between(self.points, start, stop):
-            self.touch((point >> TIME_SHIFT) + self.base)
+        for chunk in self.chunks(start, min(stop, self.sealed + 1)):
+            self.touch_chunk(chunk * CHUNK_MS)
         for log in (self.points, self.intervals, self.microseconds):
             del log[self.find(start, log) : self.find(stop, log)]
 
@@ -192,11 +212,8 @@ class History:
             self.touched = set()
         self.touched.add(time // CHUNK_MS)
 
-    def columns(self, start: int = NEVER, stop: int = -NEVER) -> Columns:
-        points, intervals = (
-            self.between(log, start, stop) for log in (self.points, self.intervals)
-        )
-        return unpack(points.tobytes(), intervals.tobytes(), self.scale, self.base)
+    def columns(self, start: int = NEVER, stop: int = FOREVER) -> Columns:
+        return unpack(*self.stretch(start, stop)[:2], self.scale, self.base)
 
     def readings(self) -> tuple[NDArray[np.intp], NDArray[np.int64], NDArray[np.uint32]]:
         """The real readings' indices, times and low halves."""

@@ -79,12 +79,10 @@ class Hourly:
 
     def _add_day(self, stream: Stream, fresh: bool | None) -> None:
         history, time = stream.history, stream.burden_at
-        points = history.between(history.points, time - DAY_MS + 1, time + 1)
-        intervals = history.between(history.intervals, time - DAY_MS + 1, time + 1)
+        points, intervals, _ = history.stretch(time - DAY_MS + 1, time + 1)
         if points:
-            offset = utc_offset_of(points[-1])
-            day = points.tobytes(), intervals.tobytes()
-            self._days.append(_Day(stream, time, offset, stream.revision, *day, fresh))
+            offset = utc_offset_of(int.from_bytes(points[-8:], "little"))
+            self._days.append(_Day(stream, time, offset, stream.revision, points, intervals, fresh))
         if len(self._days) >= _MOST_WAITING:
             self._publish_days()
 

@@ -1,6 +1,7 @@
 """Remembers which episodes were published, so that a correction keeps their ids."""
 
 import struct
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import msgspec
 
 from stream.clock import FOREVER
 from stream.episodes import Run
+from stream.history import CHUNK_MS
 from stream.messages import AlertState
 from stream.rules import Rules
 
@@ -42,15 +44,19 @@ class Ledger:
     def closed_entries(self) -> Iterator[Entry]:
         return (Entry(*row) for row in _ROW.iter_unpack(self.closed))
 
-    def close(self, entries: list[Entry]) -> None:
-        self.closed += pack(entries)
+    def closed_by_chunk(self) -> dict[int, bytes]:
+        """The packed rows, by the chunk of the history in which each episode was seen to end."""
+        rows: dict[int, bytes] = defaultdict(bytes)
+        for row in _ROW.iter_unpack(self.closed):
+            rows[row[4] // CHUNK_MS] += _ROW.pack(*row)
+        return rows
 
     def take_closed(self, wanted: Callable[[int, int], bool]) -> list[Entry]:
         """Remove and return the ended episodes for which `wanted(start, closed_at)` holds."""
         rows = list(_ROW.iter_unpack(self.closed))
-        taken = sorted(row for row in rows if wanted(row[2], row[4]))
+        taken = sorted([row for row in rows if wanted(row[2], row[4])])
         if taken:
-            self.closed = b"".join(_ROW.pack(*row) for row in rows if row not in taken)
+            self.closed = b"".join([_ROW.pack(*row) for row in rows if row not in taken])
         return [Entry(*row) for row in taken]
 
     def reconcile(
@@ -89,7 +95,7 @@ class Ledger:
             if is_open:
                 self.open.append(entry)
             else:
-                self.close([entry])
+                self.closed += _ROW.pack(*msgspec.structs.astuple(entry)[:6])
             if changed:
                 state: AlertState = "updated" if number in matched else "started"
                 changes.append(Change(state if is_open else "ended", entry, run, parent))
@@ -131,10 +137,6 @@ class Ledger:
                 return entry.born
         ended = (entry for entry in self.closed_entries() if (entry.rule, entry.start) == parent)
         return next((entry.born for entry in ended), None)
-
-
-def pack(entries: list[Entry]) -> bytes:
-    return b"".join(_ROW.pack(*msgspec.structs.astuple(entry)[:6]) for entry in entries)
 
 
 def _claim(before: list[Entry], run: Run, same_start: bool) -> Entry | None:

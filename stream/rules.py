@@ -119,6 +119,8 @@ class Rules:
         self.calm_to = min(highs, default=math.inf)
         self.targets = _TARGETS[profile] if signal == "glucose" else ()
         self._place = place
+        moved = tuple(rules) != _RULES.get(signal, ())
+        self.moved_thresholds = {rule.kind: rule.threshold for rule in rules} if moved else None
 
     def edge(self, kind: str) -> float:
         """The level that a reading must be strictly beyond to count towards `kind`."""
@@ -158,3 +160,7 @@ def check_thresholds(thresholds: Mapping[str, float]) -> None:
                 f"the {kind} threshold must be from {signal.lowest_plain:g} to "
                 f"{signal.highest:g}, in {signal.unit}"
             )
+    for name in _RULES:
+        rules = Rules(name, "default", thresholds)
+        if rules.calm_from >= rules.calm_to:
+            raise ValueError(f"every low {name} threshold must lie under every high one")

@@ -8,18 +8,19 @@ Each part is a format byte, then a MessagePack array. Points are `history.py`'s,
 """
 
 from array import array
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 
 import msgspec
 import numpy as np
 
-from stream import ledger
 from stream.clock import FOREVER, NEVER
 from stream.crowding import Burst
 from stream.episodes import Run
 from stream.history import CHUNK_MS, TIME_SHIFT, History
+from stream.ledger import Entry
 from stream.messages import Alert
+from stream.rules import rules_for
 from stream.signals import MMOL_L, SIGNALS
 from stream.state import Notice, Stream
 
@@ -51,7 +52,7 @@ class _Head(msgspec.Struct, array_like=True, gc=False):
     sealed: int
     burden_at: int
     tail: _Points
-    open: list[ledger.Entry]
+    open: list[Entry]
     bursts: list[Burst] | None
 
 
@@ -66,6 +67,7 @@ class _Notes(msgspec.Struct, array_like=True, gc=False):
     outbox: list[Alert] | None
     checkpoint: int
     checkpoint_runs: list[Run]
+    thresholds: dict[str, float] | None  # that the points were judged by, if not the usual ones
 
 
 def write_changes(stream: Stream, parts: dict[str, bytes | None]) -> None:
@@ -73,11 +75,11 @@ def write_changes(stream: Stream, parts: dict[str, bytes | None]) -> None:
     history = stream.history
     points = history.points
     if len(points) > _LONGEST_TAIL and history.time_at(-_LONGEST_TAIL - 1) > history.sealed:
-        for chunk in _chunks_of(history, history.sealed + 1):
+        for chunk in history.chunks(history.sealed + 1, FOREVER):
             history.touch_chunk(chunk * CHUNK_MS)
         history.sealed = stream.newest
     if history.touched:
-        closed = _closed_by_chunk(stream)
+        closed = stream.episodes.closed_by_chunk()
         for chunk in sorted(history.touched):
             parts[f"{stream.signal}/{chunk}"] = _chunk(history, chunk, closed[chunk])
         history.touched = None
@@ -88,10 +90,10 @@ def write_changes(stream: Stream, parts: dict[str, bytes | None]) -> None:
 
 
 def whole(stream: Stream) -> dict[str, bytes]:
-    history, closed = stream.history, _closed_by_chunk(stream)
+    history, closed = stream.history, stream.episodes.closed_by_chunk()
     parts = {
         f"{stream.signal}/{chunk}": content
-        for chunk in sorted({*_chunks_of(history, NEVER), *closed})
+        for chunk in sorted({*history.chunks(NEVER, FOREVER), *closed})
         if (content := _chunk(history, chunk, closed[chunk]))
     }
     return parts | {f"{stream.signal}/notes": _notes(stream), stream.signal: _head(stream)}
@@ -130,16 +132,18 @@ def _load(stream: Stream, parts: Mapping[str, bytes]) -> None:
     history.trimmed, history.sealed, history.base = head.trimmed, head.sealed, head.tail[0]
     episodes.open, episodes.runs = head.open, None
 
-    chunks = {}
+    chunks, thresholds = {}, None
     for name, content in parts.items():
         signal, _, part = name.partition("/")
         if signal == stream.signal and part == "notes":
             notes = msgspec.msgpack.decode(content[1:], type=_Notes)
             stream.notices, stream.missed_targets = notes.notices, notes.missed_targets
-            stream.outbox = notes.outbox
+            stream.outbox, thresholds = notes.outbox, notes.thresholds
             episodes.checkpoint, episodes.checkpoint_runs = notes.checkpoint, notes.checkpoint_runs
         elif signal == stream.signal and part:
             chunks[int(part)] = msgspec.msgpack.decode(content[1:], type=_Chunk)
+    if thresholds != stream.care.rules.moved_thresholds:
+        stream.care = replace(stream.care, rules=rules_for(stream.signal, "default", thresholds))
     stretches = [*(chunks[chunk].points for chunk in sorted(chunks)), head.tail]
     history.points, history.intervals, history.microseconds = (
         array("Q", b"".join([_moved(logs[log], base - history.base) for base, *logs in stretches]))[
@@ -159,13 +163,7 @@ def _moved(log: bytes, by_ms: int) -> bytes:
 
 
 def _points(history: History, start: int, stop: int) -> _Points:
-    intervals, microseconds = history.intervals, history.microseconds
-    return (
-        history.base,
-        history.between(history.points, start, stop).tobytes(),
-        history.between(intervals, start, stop).tobytes() if intervals else b"",
-        history.between(microseconds, start, stop).tobytes() if microseconds else b"",
-    )
+    return history.base, *history.stretch(start, stop)
 
 
 def _head(stream: Stream) -> bytes:
@@ -186,12 +184,12 @@ def _head(stream: Stream) -> bytes:
     return _FORMAT_BYTE + _encode(head)
 
 
-def _chunk(history: History, chunk: int, closed: list[ledger.Entry]) -> bytes | None:
+def _chunk(history: History, chunk: int, closed: bytes) -> bytes | None:
     start = chunk * CHUNK_MS
     points = _points(history, start, min(start + CHUNK_MS, history.sealed + 1))
     if not points[1] and not closed:
         return None
-    return _FORMAT_BYTE + _encode(_Chunk(points, ledger.pack(closed)))
+    return _FORMAT_BYTE + _encode(_Chunk(points, closed))
 
 
 def _notes(stream: Stream) -> bytes:
@@ -202,20 +200,6 @@ def _notes(stream: Stream) -> bytes:
         stream.outbox,
         episodes.checkpoint,
         episodes.checkpoint_runs,
+        stream.care.rules.moved_thresholds,
     )
     return _FORMAT_BYTE + _encode(notes)
-
-
-def _chunks_of(history: History, start: int) -> Iterator[int]:
-    """The chunks that hold points at or after `start`."""
-    while (index := history.find(start)) < len(history.points):
-        chunk = history.time_at(index) // CHUNK_MS
-        yield chunk
-        start = (chunk + 1) * CHUNK_MS
-
-
-def _closed_by_chunk(stream: Stream) -> dict[int, list[ledger.Entry]]:
-    closed = defaultdict(list)
-    for entry in stream.episodes.closed_entries():
-        closed[entry.closed_at // CHUNK_MS].append(entry)
-    return closed

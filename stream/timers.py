@@ -37,8 +37,7 @@ def configure(ward: Ward, subject: str, settings: SubjectSettings | None) -> lis
         ward.settings[subject] = settings
     streams = list(ward.streams.get(subject, {}).values())
     for stream in streams:
-        stream.care = ward.care(subject, stream.signal)
-        stream.episodes.runs = None  # the next reading judges what is under way afresh
+        ward.renew_care(stream)
     return apply_status(ward, streams)
 
 

@@ -33,7 +33,21 @@ class Ward:
         if self.stream_count >= self._config.max_streams:
             limit = self._config.max_streams
             raise UnusableError("too_many_streams", f"this worker holds its limit of {limit}")
-        return self._add(Stream(subject, self.care(subject, signal), now))
+        stream = Stream(subject, self.care(subject, signal), now)
+        stream.notes_changed = stream.care.rules.moved_thresholds is not None
+        return self._add(stream)
+
+    def renew_care(self, stream: Stream) -> None:
+        """Apply today's settings. The past stays judged by the thresholds of its time."""
+        before, stream.care = stream.care, self.care(stream.subject, stream.signal)
+        if before.rules.edges != stream.care.rules.edges:
+            if stream.history.points:
+                stream.episodes.freeze(stream.history, before.rules)
+            stream.notes_changed = True
+            self.mark_changed(stream)
+        if stream.care.expects_data and not before.expects_data:
+            stream.heard_at = None  # a pause's own silence does not count
+            self.mark_changed(stream)
 
     def restore(self, subject: str, parts: Mapping[str, bytes]) -> list[Stream]:
         read = snapshot.read(
@@ -41,7 +55,9 @@ class Ward:
         )
         streams = list(read)
         self.release(subject)
-        return [self._add(stream) for stream in streams]
+        for stream in streams:
+            self.renew_care(self._add(stream))
+        return streams
 
     def release(self, subject: str) -> None:
         self._deleted.pop(subject, None)

@@ -140,8 +140,18 @@ def test_disorder_leaves_every_episode_the_same_if_the_fills_are(seed):
         found = episodes(messages)
         starts = {e.id: e.start for e in found}
         return [(p.time, p.status, p.value, p.until, p.final) for p in trace(messages)], [
-            (e.subject, e.kind, e.start, e.end, e.end_reason, e.extreme, e.probability)
-            + (e.measured_minutes, e.filled_minutes, e.parent_id and starts[e.parent_id])
+            (
+                e.subject,
+                e.kind,
+                e.start,
+                e.end,
+                e.end_reason,
+                e.extreme,
+                e.probability,
+                e.measured_minutes,
+                e.filled_minutes,
+                e.parent_id and starts[e.parent_id],
+            )
             for e in found
         ]
 

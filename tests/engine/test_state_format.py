@@ -16,7 +16,7 @@ END = 8 * 1440
 def eight_days():
     """Ends in an open low, a fill that awaits its revision, a fast feed and two notices."""
     day = [110.0] * 100 + [None] * 3 + [200.0] * 100 + [None] * 20 + [120.0] * 65
-    glucose = (day * 8)[:-5] + [60.0, 60.0, 60.0, None, 58.0]
+    glucose = [*(day * 8)[:-5], 60.0, 60.0, 60.0, None, 58.0]
     fast = [reading(END - 3 + second / 60, 80.0, "map") for second in range(0, 150, 5)]
     return [*steady(glucose), *fast, reading(END, 0.0, "map"), reading(END, 20.0)]
 
