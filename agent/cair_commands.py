@@ -1,24 +1,45 @@
 """`vitalmend train cair` and `vitalmend evaluate cair`."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
+from agent.engine_settings import ModelSettings
 from agent.file_settings import FileSettings
 from agent.flags import with_settings
+from stream.readings import InputError
 
+if TYPE_CHECKING:
+    from training.people import Record
+
+# Spelt out, so that `--help` needs neither torch nor the baselines' libraries.
 _SIGNALS = ("glucose", "map", "heart_rate", "resp_rate")
+_MASKS = (
+    *("mcar", "mar", "nmar", "short", "at_close", "two_hours", "long"),
+    *("meals", "sleep", "rises", "dips", "meals_rises_dips"),
+)
+_BASELINES = ("linear", "pchip", "akima", "last_value", "knn", "kalman")
+_Command = Callable[..., None]
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 
 _data = click.argument("data", type=click.Path(exists=True, path_type=Path))
-_signals = click.option(
-    "--signal",
-    "signals",
-    type=click.Choice(_SIGNALS),
-    multiple=True,
-    help="Repeat it for several.  [default: each that DATA has]",
-)
+
+
+def _several(flag: str, choices: Sequence[str], default: str) -> Callable[[_Command], _Command]:
+    return click.option(
+        flag,
+        f"{flag.removeprefix('--')}s",
+        type=click.Choice(choices),
+        multiple=True,
+        callback=lambda _context, _option, chosen: tuple(dict.fromkeys(chosen)),
+        help=f"Repeat it for several.  [default: {default}]",
+    )
+
+
+_signals = _several("--signal", _SIGNALS, "each that DATA has")
 
 
 @click.command("cair")
@@ -55,7 +76,81 @@ def train_cair(
     recipe = replace(PRESETS[preset], rounds=rounds or PRESETS[preset].rounds)
     if ablation:
         recipe = ABLATIONS[ablation](recipe)
-    for signal in signals:
-        records, _ = load_training_records(data, [signal, *TRAITS[signal].companions])
+    wanted = [name for own in signals or _SIGNALS for name in (own, *TRAITS[own].companions)]
+    records, _ = load_training_records(data, list(dict.fromkeys(wanted)), settings.read)
+    for signal in signals or _present(records, data, ["train"]):
         checkpoint = out / "checkpoints" / f"cair-{signal}.pt"
         click.echo(train(signal, records, recipe, out, checkpoint, seed, device))
+
+
+class _EvaluationSettings(ModelSettings, FileSettings):
+    pass
+
+
+@click.command("cair")
+@_data
+@click.option("--out", type=_FOLDER, help="Also write every figure as CSV, and plots, here.")
+@_signals
+@_several("--split", ("train", "val", "test", "benchmark"), "test and benchmark")
+@_several("--mask", _MASKS, "all")
+@_several("--baseline", _BASELINES, "all")
+@click.option("--cadence", type=click.IntRange(1), help="Score only this cadence, in minutes.")
+@click.option(
+    "--days",
+    type=click.IntRange(1),
+    default=14,
+    show_default=True,
+    help="How much of each record to score.",
+)
+@click.option(
+    "--saits-epochs",
+    type=click.IntRange(1),
+    help="Also train SAITS for this long on the `train` people. Needs the `baselines` extra.",
+)
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+@with_settings(_EvaluationSettings)
+def evaluate_cair(
+    data: Path,
+    out: Path | None,
+    signals: tuple[str, ...],
+    splits: tuple[str, ...],
+    masks: tuple[str, ...],
+    baselines: tuple[str, ...],
+    cadence: int | None,
+    days: int,
+    saits_epochs: int | None,
+    seed: int,
+    settings: _EvaluationSettings,
+) -> None:
+    """Hide readings of DATA, fill them, and compare the model with classical methods."""
+    from training.cair.evaluate import evaluate
+    from training.cair.plots import plot
+    from training.cair.saits import saits_by_cadence
+    from training.cair.tables import Tables
+    from training.cair.trials import scored_tracks, signals_needed
+    from training.people import load_records
+
+    filler, splits = settings.build_filler(), splits or ("test", "benchmark")
+    wanted = {name for signal in signals or _SIGNALS for name in signals_needed(signal)}
+    records = load_records(data, wanted, splits, settings.read)
+    if out:
+        out.mkdir(parents=True, exist_ok=True)
+    for signal in signals or _present(records, data, splits):
+        tracks = scored_tracks(records, signal, days, cadence)
+        learnt = {}
+        if saits_epochs:
+            fitted_on = load_records(data, [signal], ["train"], settings.read)
+            learnt = saits_by_cadence(fitted_on, tracks, saits_epochs, seed)
+        results = evaluate(tracks, filler, masks or _MASKS, baselines or _BASELINES, learnt, seed)
+        tables = Tables(results)
+        click.echo(tables.markdown(filler.model_name(signal)))
+        if out:
+            tables.write_csv(out)
+            plot(tables, tracks, filler, out / f"cair-{signal}.png")
+
+
+def _present(records: Sequence["Record"], data: Path, splits: Sequence[str]) -> list[str]:
+    found = {record.series.signal for record in records}
+    if not found.intersection(_SIGNALS):
+        raise InputError(f"{data} has no readings to fill of {' or '.join(splits)} people")
+    return [signal for signal in _SIGNALS if signal in found]

@@ -2,13 +2,13 @@
 
 import csv
 import hashlib
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
-from stream.formats import ReadOptions, read_files
+from stream.formats import read_files
 from stream.readings import InputError
 from stream.recording import Recording
 from stream.series import Series, clean
@@ -19,6 +19,8 @@ _COLUMNS = ("file", "subject", "person", "split")
 # CGMacros is licensed for non-commercial use, so no model that is shipped may learn from it.
 _EVALUATION_ONLY = ("cgmacros",)
 _TABLE_SUFFIXES = (".parquet", ".csv", ".jsonl")
+
+Reader = Callable[[Sequence[Path]], Recording]
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ def load_records(
     data: Path,
     signals: Collection[str],
     splits: Collection[str],
-    options: ReadOptions | None = None,
+    read: Reader = read_files,
 ) -> list[Record]:
     """The records of `signals` whose people are in `splits`, in a stable order.
 
@@ -47,15 +49,15 @@ def load_records(
     if not data.exists():
         raise InputError(f"no data at {data}")
     load = _listed_records if (data / PEOPLE_FILE).is_file() else _unlisted_records
-    records = load(data, signals, splits, options or ReadOptions())
+    records = load(data, signals, splits, read)
     return sorted(records, key=lambda r: (r.cohort, r.series.subject, r.series.signal))
 
 
 def load_training_records(
-    data: Path, signals: Collection[str], options: ReadOptions | None = None
+    data: Path, signals: Collection[str], read: Reader = read_files
 ) -> tuple[list[Record], list[Record]]:
     """The records to fit on, and those to choose on. Trainers load through this alone."""
-    records = load_records(data, signals, ("train", "val"), options)
+    records = load_records(data, signals, ("train", "val"), read)
     train = [record for record in records if record.split == "train"]
     if not train:
         raise InputError(f"{data} has no {' or '.join(signals)} readings of `train` people")
@@ -69,9 +71,9 @@ def split_of(subject: str) -> str:
 
 
 def _unlisted_records(
-    data: Path, signals: Collection[str], splits: Collection[str], options: ReadOptions
+    data: Path, signals: Collection[str], splits: Collection[str], read: Reader
 ) -> Iterator[Record]:
-    readings = read_files([data], options).readings
+    readings = read([data]).readings
     readings = readings.filter(pl.col("signal").is_in(list(signals)))
     restricted = [name for name in readings["origin"].unique() if _is_evaluation_only(name)]
     held_out = set(readings.filter(pl.col("origin").is_in(restricted))["subject"].unique())
@@ -82,14 +84,18 @@ def _unlisted_records(
 
 
 def _listed_records(
-    data: Path, signals: Collection[str], splits: Collection[str], options: ReadOptions
+    data: Path, signals: Collection[str], splits: Collection[str], read: Reader
 ) -> Iterator[Record]:
     for name, listed in _read_people(data / PEOPLE_FILE).items():
         wanted = [subject for subject, (_, split) in listed.items() if split in splits]
         if not wanted:
             continue
         path = _table_path(data, name)
-        readings = read_files([path], options).readings.filter(
+        recording = read([path])
+        named = {*recording.readings["subject"].unique(), *(r.subject for r in recording.rejected)}
+        if absent := set(wanted) - named:
+            raise InputError(f"{path} has no subject {min(absent)}, whom {PEOPLE_FILE} lists")
+        readings = recording.readings.filter(
             pl.col("signal").is_in(list(signals)), pl.col("subject").is_in(wanted)
         )
         for series in clean(Recording(readings))[0]:

@@ -5,4 +5,22 @@ import click
 from agent.cair_commands import train_cair
 from agent.ter_commands import train_ter
 
-command = click.Group("train", [train_cair, train_ter], help="Train a model on a data folder.")
+_EXTRA = {"matplotlib", "onnx", "onnxscript", "scipy", "sklearn", "statsmodels", "torch", "tqdm"}
+
+
+class NeedsTrainExtra(click.Group):
+    """Its commands import what a plain installation lacks."""
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except ModuleNotFoundError as error:
+            if (package := (error.name or "").partition(".")[0]) not in _EXTRA:
+                raise
+            raise click.ClickException(
+                f"`{self.name}` needs {package}: install the train extra, as in "
+                "pip install '.[train]'"
+            ) from error
+
+
+command = NeedsTrainExtra("train", [train_cair, train_ter], help="Train a model on recordings.")

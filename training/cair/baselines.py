@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.interpolate import Akima1DInterpolator, PchipInterpolator
 from sklearn.neighbors import KNeighborsRegressor
-from statsmodels.tsa.statespace.kalman_smoother import SMOOTHER_STATE
+from statsmodels.tsa.statespace.kalman_smoother import SMOOTHER_STATE, KalmanSmoother
 from statsmodels.tsa.statespace.sarimax import SARIMAX
 
 from models.queries import MINUTE_MS, GapQuery
@@ -66,31 +66,32 @@ def kalman_smoother(tracks: Sequence[Track]) -> Curve:
     for track in tracks:
         start = max(len(track.trace.times) - share, 0) // 2
         times, values = (part[start : start + share] for part in track.trace[:2])
-        slots = _slots(times / (track.cadence * MINUTE_MS), _LONGEST_BREAK_STEPS)
-        pieces += [_on_grid(slots, values - values.mean()), np.full(_LONGEST_BREAK_STEPS, np.nan)]
+        slots = slots_of(times / (track.cadence * MINUTE_MS), _LONGEST_BREAK_STEPS)
+        pieces += [on_grid(slots, values - values.mean()), np.full(_LONGEST_BREAK_STEPS, np.nan)]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of its starting values and of slow convergence
         model = SARIMAX(np.concatenate(pieces), order=(2, 1, 1), concentrate_scale=True)
-        shape = model.fit(start_params=[0.3, 0, -0.1], disp=False, return_params=True)
+        model.update(model.fit(start_params=[0.3, 0, -0.1], disp=False, return_params=True))
+    matrices = {name: model[name] for name in ("design", "transition", "selection", "state_cov")}
 
     def smooth(times: Vector, values: Vector, wanted: Vector) -> Vector:
-        slots = _slots(times, 1440)
-        smoother = SARIMAX(_on_grid(slots, values - values[0]), order=(2, 1, 1))
-        smoother.update(np.append(shape, 1.0))
-        states = smoother.ssm.smooth(smoother_output=SMOOTHER_STATE).smoothed_state
-        curve = (smoother.ssm["design"] @ states)[0] + values[0]
+        slots = slots_of(times, 1440)
+        smoother = KalmanSmoother(1, model.k_states, 1, smoother_output=SMOOTHER_STATE, **matrices)
+        smoother.bind(on_grid(slots, values - values[0]))
+        smoother.initialize(model.ssm.initialization)
+        curve = (matrices["design"] @ smoother.smooth().smoothed_state)[0] + values[0]
         return np.interp(np.interp(wanted, times, slots), np.arange(len(curve)), curve)
 
     return smooth
 
 
-def _slots(times: Vector, longest: int) -> NDArray[np.int64]:
+def slots_of(times: Vector, longest: int) -> NDArray[np.int64]:
     """Places on a regular grid. Rounding each interval keeps jitter from adding up."""
     steps = np.minimum(np.rint(np.diff(times, prepend=times[0])), longest)
     return steps.astype(np.int64).cumsum()
 
 
-def _on_grid(slots: NDArray[np.int64], values: Vector) -> Vector:
+def on_grid(slots: NDArray[np.int64], values: Vector) -> Vector:
     grid = np.full(slots[-1] + 1, np.nan)
     grid[slots] = values
     return grid

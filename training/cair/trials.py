@@ -11,6 +11,7 @@ from models.cair.layout import TRAITS, Flags, Ints
 from models.cair.sampling import ON_TIME
 from models.queries import DAY_MS, MINUTE_MS, GapQuery
 from stream.gaps import fill_time
+from stream.readings import InputError
 from training.cair import masks
 from training.cair.tracks import FEWEST_READINGS, Track, as_it_closes, tracks_of
 from training.people import Record
@@ -19,12 +20,13 @@ _SHARES = (0.05, 0.1, 0.15, 0.2, 0.25, 0.3)
 _PHYSIOLOGICAL_SHARES = (0.05, 0.1, 0.15, 0.2)
 _SLOWER_CADENCES = (5, 15)
 _FEWEST_HOURS = 6
+_MOST_DRAWS = 20
 
 
 @dataclass(frozen=True)
 class Mask:
     hide: Callable[[Track, Generator], Flags | None]  # None where the track lacks what it needs
-    draws: int = 1  # masks that hide little are drawn several times, and a record's errors pooled
+    days_wanted: int = 100  # on a cohort with fewer, it is drawn again and the errors are pooled
     at_close: bool = False
     glucose_only: bool = False
 
@@ -54,16 +56,18 @@ MASKS = {
     "mcar": Mask(lambda track, rng: masks.scattered(track, _SHARES, rng)),
     "mar": Mask(_driven),
     "nmar": Mask(_extremes),
-    "short": Mask(_daily_gap(*masks.WINDOW_MINUTES), draws=6),
-    "at_close": Mask(_daily_gap(*masks.WINDOW_MINUTES), draws=6, at_close=True),
-    "two_hours": Mask(_daily_gap(120), draws=4),
-    "long": Mask(_daily_gap(240, 360, 480, 720), draws=2),
+    "short": Mask(_daily_gap(*masks.WINDOW_MINUTES), 800),
+    "at_close": Mask(_daily_gap(*masks.WINDOW_MINUTES), 800, at_close=True),
+    "two_hours": Mask(_daily_gap(120), 500),
+    "long": Mask(_daily_gap(240, 360, 480, 720), 300),
     "meals": _physiological(masks.meal_hours),
     "sleep": _physiological(masks.sleep_hours),
     "rises": _physiological(lambda track, _: masks.rises(track)),
     "dips": _physiological(lambda track, _: -masks.rises(track)),
     "meals_rises_dips": _physiological(masks.meals_rises_and_dips),
 }
+# Their gaps open whatever the value, so they show calibration by gap length.
+RANDOM_MASKS = ("mcar", "short", "at_close", "two_hours", "long")
 
 
 @dataclass(frozen=True)
@@ -76,7 +80,9 @@ class Trial:
     gap_minutes: Ints  # of each such point's gap
 
 
-def scored_tracks(records: Sequence[Record], signal: str, days: int) -> list[Track]:
+def scored_tracks(
+    records: Sequence[Record], signal: str, days: int, cadence: int | None = None
+) -> list[Track]:
     """The first `days` of each track. One-minute monitors are also scored as slower means."""
     tracks = []
     for whole in tracks_of(records, signal):
@@ -86,21 +92,36 @@ def scored_tracks(records: Sequence[Record], signal: str, days: int) -> list[Tra
             continue
         slower = [c for c in _SLOWER_CADENCES if c > track.cadence and c % track.cadence == 0]
         tracks += [track, *map(track.coarsened, slower if signal != "glucose" else ())]
-    return [track for track in tracks if len(track.trace.times) >= FEWEST_READINGS]
+    tracks = [
+        track
+        for track in tracks
+        if len(track.trace.times) >= FEWEST_READINGS and cadence in (None, track.cadence)
+    ]
+    if not tracks:
+        raise InputError(
+            f"none of the people scored has {_FEWEST_HOURS} hours of {signal}"
+            + (f" at {cadence} minutes" if cadence else "")
+        )
+    return tracks
 
 
 def signals_needed(signal: str) -> list[str]:
     return list(dict.fromkeys([signal, masks.DRIVERS[signal], *TRAITS[signal].companions]))
 
 
-def trials_of(track: Track, name: str, seed: int = 0) -> Iterator[Trial]:
-    """They depend on the track, the mask and the seed alone."""
+def draws_for(cohort: Sequence[Track], name: str) -> int:
+    days = sum(len(list(masks.days_of(track))) for track in cohort)
+    return min(-(-MASKS[name].days_wanted // days), _MOST_DRAWS)
+
+
+def trials_of(track: Track, name: str, draws: int = 1, seed: int = 0) -> Iterator[Trial]:
+    """They do not depend on which other tracks, masks or methods are scored."""
     mask = MASKS[name]
     if mask.glucose_only and track.signal != "glucose":
         return
     key = f"{name} {track.cohort} {track.person} {track.cadence} {track.trace.times[0]}"
     rng = np.random.default_rng([seed, zlib.crc32(key.encode())])
-    for _ in range(mask.draws):
+    for _ in range(draws):
         hidden = mask.hide(track, rng)
         if hidden is not None and (queries := track.gaps(hidden)):
             asked = [as_it_closes(query, 1) for query in queries] if mask.at_close else queries
