@@ -17,6 +17,7 @@ _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)")
 _UNUSABLE_FLAGS = frozenset({"INV", "NAV", "OFF", "QUES", "CAL", "TEST", "DEMO"})
 _BOUNDS: dict[str, Value] = {"<": "low", "<=": "low", ">": "high", ">=": "high"}
 _MAX_SEGMENT_LENGTH = 16_384
+_MAX_DELIMITERS = 50_000
 _MALFORMED = "the HL7 message cannot be parsed"
 
 
@@ -47,8 +48,11 @@ def message_entries(segments: list[str]) -> list[Entry]:
     results = sum(segment.startswith("OBX") for segment in wanted)
     if results > MAX_READINGS_PER_MESSAGE or max(map(len, wanted)) > _MAX_SEGMENT_LENGTH:
         return [UnusableError("too_large", "the HL7 message has too many or too long segments")]
+    text = "\r".join(wanted)
+    if sum(map(text.count, f"\r{text[3:8]}")) > _MAX_DELIMITERS:  # each is an object to the parser
+        return [UnusableError("too_large", "the HL7 message has too many fields")]
     try:
-        message = hl7.parse("\r".join(wanted))
+        message = hl7.parse(text)
     except Exception:  # the library signals bad input with assertions and index errors
         return [UnusableError("malformed", _MALFORMED)]
     header = message[0]

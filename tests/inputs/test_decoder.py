@@ -87,6 +87,7 @@ def test_where_the_subject_comes_from():
         (encoded([entry(100)] * (MAX_READINGS_PER_MESSAGE + 1)), "too_large"),
         (encoded(observation(valueSampledData=SAMPLED | {"data": "1 " * 99_999})), "too_large"),
         (b"MSH", "malformed"),
+        pytest.param(oru(*[obx() + "|^" * 4000] * 7).encode(), "too_large", id="delimiters"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
