@@ -31,7 +31,7 @@ $(BIN)/python:
 
 .venv/.developing: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing vitalmend, torch and the test tools into .venv" >&2
-	$(PIP) -e '.[train,dev]'
+	$(PIP) -e '.[train,wfdb,dev]'
 	@touch $@ .venv/.serving
 
 # Quix Streams pins an older confluent-kafka than ours, and Faust's own driver an older aiokafka.

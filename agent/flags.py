@@ -1,6 +1,9 @@
 """Turns a settings class into a command's flags."""
 
+import difflib
 import functools
+import importlib
+import pkgutil
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
@@ -8,6 +11,7 @@ from typing import Any, TypeVar
 
 import click
 from pydantic import SecretStr, ValidationError
+from pydantic.fields import FieldInfo
 from pydantic_settings import (
     BaseSettings,
     PydanticBaseSettingsSource,
@@ -15,6 +19,8 @@ from pydantic_settings import (
     SettingsError,
     TomlConfigSettingsSource,
 )
+
+from agent import commands
 
 CONFIG_VARIABLE = "VITALMEND_CONFIG"
 
@@ -29,6 +35,8 @@ class Settings(BaseSettings):
 
 S = TypeVar("S", bound=Settings)
 
+_IN_USE: list[type[Settings]] = []
+
 
 def load(kind: type[S], flags: dict[str, Any], config: Path | None = None) -> S:
     """Flags win over `VITALMEND_*` variables, and those over the TOML file."""
@@ -37,6 +45,7 @@ def load(kind: type[S], flags: dict[str, Any], config: Path | None = None) -> S:
         cls: type[BaseSettings], settings_cls: type[BaseSettings], **known: Any
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         from_file = TomlConfigSettingsSource(settings_cls, config)
+        _check_names(from_file.toml_data.keys() - kind.model_fields.keys())
         return known["init_settings"], known["env_settings"], from_file
 
     layered: type[S] = type(
@@ -57,8 +66,24 @@ def load(kind: type[S], flags: dict[str, Any], config: Path | None = None) -> S:
         raise click.ClickException(f"bad setting: {error}") from None
 
 
+def every_setting() -> dict[str, FieldInfo]:
+    """The settings of all commands, which may share one file."""
+    for module in pkgutil.iter_modules(commands.__path__):
+        importlib.import_module(f"{commands.__name__}.{module.name}")
+    return {name: field for kind in _IN_USE for name, field in kind.model_fields.items()}
+
+
+def _check_names(names: set[str]) -> None:
+    """A misspelt threshold or limit must not be passed over in silence."""
+    known = every_setting() if names else {}
+    for name in sorted(names - known.keys()):
+        hints = [f": is it {close}?" for close in difflib.get_close_matches(name, known, 1)]
+        raise SettingsError(f"the file has {name}, which is no setting{''.join(hints)}")
+
+
 def with_settings(kind: type[Settings]) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Give a command one flag per field of `kind`, and pass it the result as `settings`."""
+    _IN_USE.append(kind)
     # A secret on a command line would show in the process list.
     fields = {
         name: field

@@ -14,7 +14,7 @@ SCHEMA = pl.Schema(
     {
         "subject": pl.String,
         "signal": pl.String,
-        "time": pl.Datetime("ms", "UTC"),
+        "time": pl.Datetime("us", "UTC"),
         "utc_offset": pl.Int16,  # minutes
         "value": pl.Float64,  # with `bound`, the sensor's limit, or null for the usual one
         "bound": pl.String,  # "low", "high" or null

@@ -10,13 +10,13 @@ from stream.formats.source import Source
 
 _SAME_MOMENT = timedelta(seconds=30)
 _NEARBY = timedelta(hours=1)
-_UTC = pl.Datetime("ms", "UTC")
+_UTC = pl.Datetime("us", "UTC")
 
 
 def place(draft: pl.DataFrame, source: Source) -> pl.DataFrame:
     """Add `time`, and fill in `utc_offset`."""
     zone, offset = source.options.zone, pl.col("utc_offset")
-    stated = (pl.col("local") - pl.duration(minutes=offset, time_unit="ms")).cast(_UTC)
+    stated = (pl.col("local") - pl.duration(minutes=offset)).cast(_UTC)
     if zone is None:
         _note_clock_change(draft, source)
         return draft.with_columns(offset.fill_null(0)).with_columns(time=stated)

@@ -168,7 +168,7 @@ def _with_offsets(cells: pl.DataFrame, columns: Columns) -> pl.DataFrame:
         return cells
     given = pl.col(columns["utc_offset"].column).cast(pl.Float64, strict=False)
     local_offset = pl.when(given.abs() <= MAX_OFFSET_MINUTES).then(given).cast(pl.Int16)
-    shift = pl.duration(minutes=(local_offset - offset).fill_null(0), time_unit="ms")
+    shift = pl.duration(minutes=(local_offset - offset).fill_null(0))
     return cells.with_columns(pl.col("local") + shift, utc_offset=local_offset.fill_null(offset))
 
 

@@ -14,7 +14,7 @@ DRAFT: dict[str, pl.DataType | type[pl.DataType]] = {
     "row": pl.Int64,
     "subject": pl.String,
     "signal": pl.String,
-    "local": pl.Datetime("ms"),  # the time as written
+    "local": pl.Datetime("us"),  # the time as written
     "utc_offset": pl.Int16,  # null where the file gives none
     "value": pl.Float64,
     "bound": pl.String,

@@ -10,7 +10,7 @@ from stream.formats.options import DateOrder
 from stream.formats.source import Source
 from stream.payloads.entries import FIRST_YEAR, LAST_YEAR, MAX_OFFSET_MINUTES
 
-_LOCAL = pl.Datetime("ms")
+_LOCAL = pl.Datetime("us")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?")
 _ANY = (
     r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
@@ -35,7 +35,7 @@ _MONTHS = {
 _EPOCH_SECONDS = (946_684_800, 4_102_444_800)  # 2000 to 2100: narrow, to tell the units apart
 _SERIAL_DAYS = (20_000, 80_000)  # a spreadsheet's days since 1899-12-30: 1954 to 2119
 _SERIAL_OF_1970 = 25_569
-_DAY_MS = 86_400_000
+_HOUR_US = 3600 * 10**6
 
 
 def with_times(cells: pl.DataFrame, stamp: pl.Expr, source: Source) -> pl.DataFrame:
@@ -84,7 +84,7 @@ def _iso(stamps: pl.Series) -> pl.DataFrame | None:
     clock, offset = stamps, None
     if zone := sample[4]:
         clock, offset = stamps.str.head(-len(zone)), _offsets(stamps.str.tail(len(zone)))
-    local = clock.str.to_datetime(pattern, time_unit="ms", strict=False, cache=False)
+    local = clock.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
     if local.count() < stamps.count() or (offset is not None and offset.count() < stamps.count()):
         return None
     return local.to_frame("local").with_columns(utc_offset=offset)
@@ -94,22 +94,24 @@ def _spelled(stamps: pl.Series, rows: pl.Series, source: Source) -> pl.DataFrame
     parts = stamps.str.replace(_COMPACT, "$1 $2:$3:$4$5").str.extract_groups(_ANY).struct.unnest()
     hour, minute, second = (pl.col(name).cast(pl.Int64) for name in ("hour", "minute", "second"))
     second, half = second.fill_null(0), pl.col("half").str.to_lowercase()
-    milliseconds = pl.col("fraction").str.head(3).str.pad_end(3, "0").cast(pl.Int64).fill_null(0)
+    microseconds = pl.col("fraction").str.head(6).str.pad_end(6, "0").cast(pl.Int64).fill_null(0)
     is_valid = (
         (minute < 60) & (second < 60) & (hour <= pl.when(half.is_null()).then(24).otherwise(12))
     )
     hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "p"))
-    clock = ((hour * 60 + minute) * 60 + second) * 1000 + milliseconds
+    clock = ((hour * 60 + minute) * 60 + second) * 10**6 + microseconds
     parts = parts.with_columns(
-        midnight=_dates(parts["date"], rows, source).cast(_LOCAL).dt.epoch("ms"),
+        midnight=_dates(parts["date"], rows, source).cast(_LOCAL).dt.epoch("us"),
         utc_offset=_offsets(parts["zone"]),
     )
-    is_valid &= (clock <= _DAY_MS) & (pl.col("zone").is_null() | pl.col("utc_offset").is_not_null())
+    is_valid &= (clock <= 24 * _HOUR_US) & (
+        pl.col("zone").is_null() | pl.col("utc_offset").is_not_null()
+    )
     midnight, local = pl.col("midnight"), pl.col("local")
     parts = parts.with_columns(local=pl.when(is_valid).then(midnight + clock))
     # R and some spreadsheets write midnight as a bare date. The rows beside it show if it is that.
     beside = [
-        ((local.shift(n) - midnight).abs() <= 3_600_000) & pl.col("zone").shift(n).is_null()
+        ((local.shift(n) - midnight).abs() <= _HOUR_US) & pl.col("zone").shift(n).is_null()
         for n in (1, -1)
     ]
     is_midnight = pl.col("hour").is_null() & pl.any_horizontal(beside)
@@ -199,11 +201,10 @@ def _numbered(stamps: pl.Series) -> pl.DataFrame:
     number, values = pl.first(), numbers.to_series().drop_nulls()
     if values.is_between(*_SERIAL_DAYS).all() and (values % 1 != 0).any():
         seconds = ((number - _SERIAL_OF_1970) * 86_400).round().cast(pl.Int64)
-        return numbers.select(local=(seconds * 1000).cast(_LOCAL), utc_offset=None)
+        return numbers.select(local=(seconds * 10**6).cast(_LOCAL), utc_offset=None)
     by_unit = (
         pl.when((number / per_second).is_between(*_EPOCH_SECONDS)).then(number / per_second * 1000)
         for per_second in (1, 1e3, 1e6, 1e9)
     )
-    return numbers.select(
-        local=pl.coalesce(by_unit).round().cast(pl.Int64).cast(_LOCAL), utc_offset=0
-    )
+    milliseconds = pl.coalesce(by_unit).round().cast(pl.Int64)  # a float holds little more
+    return numbers.select(local=(milliseconds * 1000).cast(_LOCAL), utc_offset=0)

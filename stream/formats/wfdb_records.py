@@ -91,7 +91,9 @@ def _library(path: Path) -> Any:
     try:
         import wfdb
     except ImportError:
-        raise InputError(f"{path}: WFDB records need `pip install 'vitalmend[wfdb]'`") from None
+        raise InputError(
+            f"{path}: WFDB records need the wfdb extra: pip install '.[wfdb]'"
+        ) from None
     return wfdb
 
 

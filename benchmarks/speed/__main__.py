@@ -1,0 +1,90 @@
+"""Runs every contender, and ends with one line of JSON."""
+
+import asyncio
+import json
+import multiprocessing
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import click
+
+from agent.kafka.embedded import EmbeddedBroker
+from benchmarks.speed import contest, fill_command, scale, workload
+from benchmarks.speed.contenders import Bench
+
+SUBJECTS = 2000
+FEW_STREAMS, MANY_STREAMS = 1000, 100_000
+SMALL_WORKER = 100
+
+
+def say(line: str) -> None:
+    click.echo(line, err=True)
+
+
+async def through_the_broker(bench: Bench) -> dict[str, float]:
+    script = contest.write_script(bench, SUBJECTS)
+    say(
+        "each contender must publish "
+        + ", ".join(f"{len(m):,} {t}" for t, m in script.messages.items())
+    )
+    results = {}
+    for name in ("vitalmend", "quix", "faust"):
+        result = results[name] = await contest.measure(bench, name, script)
+        say(
+            f"{name}: {result.cpu_us:.1f} us of CPU a reading, {1e6 / result.cpu_us:,.0f} a second;"
+            f" p99 {result.p99_ms:.0f} ms at half of that, {result.resident_mb:.0f} MB"
+        )
+    transport = await contest.measure_transport(bench, script)
+    say(f"bare aiokafka: {transport.cpu_us:.2f} us of CPU a reading")
+    small = contest.write_script(bench, SMALL_WORKER)
+    small_worker = await contest.measure(bench, "vitalmend", small, latency=False)
+    ours = results["vitalmend"]
+    return {
+        "vs_faust": results["faust"].cpu_us / ours.cpu_us,
+        "vs_quix": results["quix"].cpu_us / ours.cpu_us,
+        "cost_over_transport": ours.cpu_us / transport.cpu_us,
+        "p99_ms": ours.p99_ms,
+        "p99_ms_quix": results["quix"].p99_ms,
+        "p99_ms_faust": results["faust"].p99_ms,
+        "small_worker_mb": small_worker.resident_mb,
+    }
+
+
+def engine_alone(load: workload.Workload) -> dict[str, float]:
+    measured = []
+    for streams in (FEW_STREAMS, MANY_STREAMS):
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            cost, resident = process.submit(scale.measure, load, streams).result()
+        say(f"engine with {streams:,} streams: {cost:.1f} us a reading, {resident / 1e6:,.0f} MB")
+        measured.append((cost, resident))
+    (few_cost, few_bytes), (many_cost, many_bytes) = measured
+    return {
+        "bytes_per_stream": round((many_bytes - few_bytes) / (MANY_STREAMS - FEW_STREAMS)),
+        "scale_ratio": many_cost / few_cost,
+    }
+
+
+@click.command()
+@click.option("--data", required=True, type=click.Path(exists=True, path_type=Path))
+@click.option("--peers", required=True, type=click.Path(exists=True, path_type=Path))
+@click.option("--only", type=click.Choice(["broker", "engine", "fill"]), help="Run one part.")
+def main(data: Path, peers: Path, only: str | None) -> None:
+    """DATA holds the public recordings as cgm/COHORT.parquet. PEERS is made by `make bench`."""
+    load, figures = workload.build(data), {}
+    with tempfile.TemporaryDirectory() as folder:
+        if only in (None, "broker"):
+            with EmbeddedBroker() as broker:
+                bench = Bench(broker, load, Path(folder), peers.absolute())
+                figures |= asyncio.run(through_the_broker(bench))
+        if only in (None, "engine"):
+            figures |= engine_alone(load)
+        if only in (None, "fill"):
+            ours, pandas = fill_command.measure(load, Path(folder))
+            say(f"fill: {ours:.2f} s; pandas with Akima: {pandas:.2f} s")
+            figures["fill_over_pandas"] = ours / pandas
+    click.echo(json.dumps({name: round(value, 2) for name, value in figures.items()}))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,95 @@
+"""Starts each contender as a process of its own, on topics of its own, with warm histories."""
+
+import os
+import subprocess
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import psutil
+from aiokafka import TopicPartition
+
+from agent.kafka.clients import open_producer
+from agent.kafka.embedded import EmbeddedBroker
+from agent.kafka.outbox import Outbox, home_partition
+from agent.kafka.settings import KafkaSettings
+from agent.kafka.state_log import CLAIM, StateWriter
+from agent.kafka.topics import TOPIC_CONFIGS
+from benchmarks.speed.peers.logic import Setup
+from benchmarks.speed.workload import Workload
+
+# 2,000 weeks of state must fit the embedded broker's 5 MiB a partition.
+PARTITIONS = 12
+_PEER_MODULES = {"quix": "quix", "faust": "plain_faust", "bare": "bare"}
+
+
+@dataclass
+class Bench:
+    broker: EmbeddedBroker
+    workload: Workload
+    folder: Path
+    peer_folder: Path  # Quix Streams' environment, and the older aiokafka that Faust's driver needs
+
+
+@dataclass
+class Contender:
+    name: str
+    settings: KafkaSettings
+    process: psutil.Process
+
+    def cpu_seconds(self) -> float:
+        if self.process.status() == psutil.STATUS_ZOMBIE:
+            raise RuntimeError(f"{self.name} has stopped")
+        return sum(self.process.cpu_times()[:2])
+
+
+@asynccontextmanager
+async def start(bench: Bench, name: str, subjects: int) -> AsyncIterator[Contender]:
+    """`name` is "vitalmend", or one of the peers."""
+    group = f"{name}{subjects}"
+    prefix = f"{group}."
+    settings = bench.broker.settings.model_copy(update={"topic_prefix": prefix, "group": group})
+    changelogs = [f"{group}-state-changelog", f"changelog__{group}--{prefix}readings--default"]
+    for topic in [*map(settings.topic, TOPIC_CONFIGS), *changelogs]:
+        bench.broker.create_topic(topic, PARTITIONS)
+
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("VITALMEND_")}
+    environment["OMP_NUM_THREADS"] = "1"
+    python = bench.peer_folder / "bin" / "python" if name == "quix" else sys.executable
+    if name == "faust":
+        environment["PYTHONPATH"] = str(bench.peer_folder / "faust")
+    if name == "vitalmend":
+        await _store_histories(bench.workload, settings, subjects)
+        arguments = ["agent", "run", "--broker", settings.broker, "--topic-prefix", prefix]
+        arguments += ["--group", group, "--device", "cpu", "--log-level", "warning"]
+    else:
+        names = list(map(bench.workload.subject, range(subjects)))
+        folder, snapshots = str(bench.folder / group), bench.workload.snapshots
+        setup = Setup(settings.broker, prefix, group, PARTITIONS, folder, names, snapshots)
+        (path := bench.folder / f"{group}.setup").write_bytes(msgspec.msgpack.encode(setup))
+        arguments = [f"benchmarks.speed.peers.{_PEER_MODULES[name]}", str(path)]
+
+    process = psutil.Popen([python, "-m", *arguments], env=environment, stdout=subprocess.DEVNULL)
+    try:
+        yield Contender(name, settings, process)
+    finally:
+        process.kill()
+        process.wait()
+
+
+async def _store_histories(workload: Workload, settings: KafkaSettings, subjects: int) -> None:
+    """Write the state topic as an earlier worker would have left it."""
+    by_partition = [{} for _ in range(PARTITIONS)]
+    for number in range(subjects):
+        subject, week = workload.subject(number), number % len(workload.snapshots)
+        by_partition[home_partition(subject, PARTITIONS)][subject] = workload.snapshots[week]
+    outbox = Outbox()
+    for partition, parts in enumerate(by_partition):
+        place = TopicPartition(settings.topic("state"), partition)
+        outbox.add(place, [CLAIM])
+        outbox.add(place, *StateWriter(0, -1, {}).write(parts, parts.__getitem__))
+    async with open_producer(settings) as producer:
+        await outbox.send(producer)
