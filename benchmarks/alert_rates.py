@@ -34,7 +34,7 @@ SOON = (timedelta(minutes=5), timedelta(minutes=15), timedelta(minutes=30))
 @dataclass
 class Tally:
     subjects: int = 0
-    days: Counter[str] = field(default_factory=Counter)  # measured, by signal
+    minutes: Counter[str] = field(default_factory=Counter)  # measured, by signal
     alerts: list[Alert] = field(default_factory=list)  # the last revision of each
 
     def play(self, path: Path, engine: Engine, days: int) -> None:
@@ -43,7 +43,7 @@ class Tally:
         recording = Recording(readings.filter(pl.col("time") < first + timedelta(days)))
         self.subjects += recording.readings["subject"].n_unique()
         for series in clean(recording)[0]:
-            self.days[series.signal] += int(series.cadences.sum()) / 1440
+            self.minutes[series.signal] += int(series.cadences.sum())
         newest: dict[str, Alert] = {}
         for batch in recording.batches():
             newest |= {alert.id: alert for alert in engine.process(batch, None).alerts}
@@ -87,10 +87,10 @@ def print_table(header: list[str], rows: list[list[str]]) -> None:
 def print_rates(tallies: dict[str, Tally]) -> None:
     rates: dict[str, dict[str, str]] = defaultdict(dict)
     for group, tally in tallies.items():
-        days = ", ".join(f"{days:,.0f} of {signal}" for signal, days in tally.days.items())
+        days = ", ".join(f"{n / 1440:,.0f} of {signal}" for signal, n in tally.minutes.items())
         click.echo(f"{group}: {tally.subjects} recordings; measured days: {days}\n")
         for name, alerts in by_name(standing(tally.alerts)).items():
-            rates[name][group] = f"{sum(1 / tally.days[alert.signal] for alert in alerts):.2f}"
+            rates[name][group] = f"{sum(1440 / tally.minutes[a.signal] for a in alerts):.2f}"
     rows = [[name, *(rates[name].get(group, "") for group in tallies)] for name in sorted(rates)]
     print_table(["Per patient-day", *tallies], rows)
 

@@ -13,7 +13,7 @@ from models.queries import MINUTE_MS
 from stream.gaps import absent_points
 from stream.history import is_filled
 from stream.report.metrics import Report
-from stream.signals import ABOVE_RANGE, BELOW_RANGE, FILLED, MISSING
+from stream.signals import ABOVE_RANGE, BELOW_RANGE, FILLED, MISSING, SIGNALS
 
 DAY = 1440  # minutes
 TENTHS = 10
@@ -98,7 +98,8 @@ def days(report: Report) -> list[Day]:
     joined = absent_points(np.diff(points.times), points.cadences[1:].astype(np.int64)) == 0
     joined &= np.diff(report.utc_offsets(points.times)) == 0
     joined &= (points.kinds[1:] != MISSING) & (points.kinds[:-1] != MISSING)
-    joined = np.append(joined, False)  # to the next point
+    continuous = SIGNALS[report.series.signal].filled  # a cuff's readings stand alone
+    joined = np.append(joined & continuous, False)  # to the next point
     at_limit = np.isin(points.kinds, (BELOW_RANGE, ABOVE_RANGE))
 
     shown = np.flatnonzero(points.kinds != MISSING)
@@ -123,14 +124,14 @@ def days(report: Report) -> list[Day]:
                 "".join(_line(x, y[run]) for x, run in zip(fill_x, fills, strict=True)),
                 "".join(_band(x, lower[r], upper[r]) for x, r in zip(fill_x, fills, strict=True)),
                 "".join(_span(x[0], x[-1]) for x in fill_x),
-                _uncovered(minutes[own] - midnight, points.cadences[own].astype(np.int64)),
+                _uncovered(minutes[own] - midnight, points.cadences[own]) if continuous else "",
                 int(points.cadences[own[filled[own]]].sum()),
             )
         )
     return charts
 
 
-def _uncovered(x: Ints, cadences: Ints) -> str:
+def _uncovered(x: Ints, cadences: NDArray[np.uint8]) -> str:
     """The parts of a day that are more than a reading away from any point."""
     order = x.argsort()
     x, reach = np.r_[0, x[order], DAY], np.r_[cadences[order], cadences[order[-1]]]

@@ -60,11 +60,11 @@ def _turning_points(grid: Floats) -> Floats:
     above = lead[decided] > 0
     changes = np.flatnonzero(np.diff(above, prepend=~above[:1]))
     ends = np.append(decided[changes], len(grid))[1:]
+    heights, depths = np.nan_to_num([grid, -grid], nan=-np.inf)
     turns, since = [], 0
     for is_peak, end in zip(above[changes].tolist(), ends.tolist(), strict=True):
         # The means lag, so a turn may lie before its crossing: look from the turn before it.
-        stretch = np.nan_to_num(grid[since : end + 1], nan=-np.inf if is_peak else np.inf)
-        since += int(stretch.argmax() if is_peak else stretch.argmin())
+        since += int((heights if is_peak else depths)[since : end + 1].argmax())
         turns.append(grid[since])
     return np.array(turns)
 

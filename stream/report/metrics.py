@@ -104,11 +104,10 @@ def build_reports(
         if one.signal == "glucose":
             measured["mage"] = _mage(points, points.kinds < FILLED)
             with_fills["mage"] = _mage(points, points.kinds != MISSING)
-        unfilled = _without_fills(_slice(one, start, end)) if SIGNALS[one.signal].filled else points
-        figures = (
-            Figures(measured, _count_episodes(unfilled, rules)),
-            Figures(with_fills, _count_episodes(points, rules)),
-        )
+        episodes = measured_episodes = _count_episodes(points, rules)
+        if SIGNALS[one.signal].filled and (points.kinds >= FILLED).any():
+            measured_episodes = _count_episodes(_without_fills(_slice(one, start, end)), rules)
+        figures = Figures(measured, measured_episodes), Figures(with_fills, episodes)
         reports.append(Report(one, profile, rules, start, end, points, minutes, *figures))
     return reports
 

@@ -85,6 +85,19 @@ def test_three_readings_are_fifteen_minutes_despite_jitter(seconds):
     assert bed.only("hypo_l1").live
 
 
+def test_one_scan_between_fifteen_minute_readings_starts_no_episode():
+    bed = Bed(every=15).settled().play([75])
+    bed.send(8, 68)
+    bed.send(15, 75)
+    assert not bed.messages("hypo_l1")
+
+
+def test_one_scan_between_fifteen_minute_readings_ends_no_low():
+    bed = Bed(every=15).settled().play([60, 60])
+    bed.send(23, 72)
+    assert bed.hold(64, 30).spans("hypo_l1") == [(0, None, None)]
+
+
 def test_brief_dips_do_not_add_up():
     assert Bed().settled().play([60, 60, 75] * 6).kinds() == set()
 

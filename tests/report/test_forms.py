@@ -37,11 +37,17 @@ def in_browser(tmp_path):
     def measure(page):
         (tmp_path / "report.html").write_text(page, encoding="utf-8")
         (tmp_path / "measure.html").write_text(MEASURE)
-        flags = (
-            "--headless --disable-gpu --disable-quic --no-first-run --disable-sync --dump-dom "
-            "--disable-background-networking --disable-component-update "
-            "--allow-file-access-from-files"
-        ).split()
+        flags = [
+            "--headless",
+            "--disable-gpu",
+            "--disable-quic",
+            "--no-first-run",
+            "--disable-sync",
+            "--dump-dom",
+            "--disable-background-networking",
+            "--disable-component-update",
+            "--allow-file-access-from-files",
+        ]
         flags += ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
         flags += [f"--user-data-dir={tmp_path / 'profile'}", (tmp_path / "measure.html").as_uri()]
         dom = subprocess.run([browser, *flags], capture_output=True, timeout=120, check=True)
