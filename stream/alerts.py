@@ -68,6 +68,8 @@ def clear_notices(stream: Stream) -> list[Alert]:
         for kind, notice in (stream.notices or {}).items()
         if stream.newest >= notice.seen + _CLEARS_AFTER_MS[kind]
     ]
+    if over == ["no_data"] and "signal_suspect" in (stream.notices or ()):
+        return []  # a lone reading between a loose lead's zeros does not bring the signal back
     return end_notices(stream, over, stream.newest, "recovered")
 
 

@@ -14,13 +14,14 @@ CADENCES = (1, 2, 3, 5, 10, 15, 30, 60)
 
 # The intervals that look like each learnt cadence, in ms: from the first, up to the second.
 STEADY = {1: (0, 90_000), 5: (240_000, 360_001), 15: (780_000, 1_020_001)}
-# One-minute runs must be longer, since people scan a sensor several times in a row.
-LONGEST_RUN, _RUN = 6, 4
+# The intervals in a run. Fast runs are longer, since people scan a sensor many times in a row.
+_RUNS = {1: 20, 5: 6, 15: 4}
 # With no run among a stream's first intervals, those intervals vote.
 OPENING = 24
 
 _EDGES = np.array([edge for bounds in STEADY.values() for edge in bounds])
 _LOOKS_LIKE = np.array([0, 1, 0, 5, 0, 15, 0], np.uint8)
+_RUN_OF = np.array([_RUNS.get(minutes, 1) for minutes in range(max(_RUNS) + 1)])
 
 
 def declared_cadence(seconds: float | None) -> int:
@@ -40,7 +41,7 @@ def learn_cadences(
     intervals = np.diff(times)
     looks = _LOOKS_LIKE[np.searchsorted(_EDGES, intervals, side="right")]
     run = np.cumsum(np.diff(looks, prepend=looks[:1]) != 0)
-    steady = np.bincount(run)[run] >= np.where(looks == 1, LONGEST_RUN, _RUN)
+    steady = np.bincount(run)[run] >= _RUN_OF[looks]
 
     known = declared.copy()
     known[1:] = np.where(declared[1:], declared[1:], looks * steady)
