@@ -84,6 +84,7 @@ class Peers:
 
     async def serve(self) -> None:
         """Runs until it is cancelled. The readings never depend on it."""
+        await self._readings.subjects.loaded.wait()  # the broker is up, and has the topics
         pause_s = 1
         while True:
             started = time.monotonic()

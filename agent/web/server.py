@@ -34,7 +34,7 @@ class WebServer(Service):
         build_embedder: Callable[[], Embedder],
     ) -> None:
         super().__init__()
-        self.url = ""  # known once it has started
+        self.url = ""  # known once it has its port
         self._settings = settings
         desk = Desk(readings, build_embedder)
         self._peers = Peers(readings.settings, readings, desk)
@@ -49,13 +49,16 @@ class WebServer(Service):
             application, access_log=None, logger=silent, shutdown_timeout=1
         )
 
-    async def on_start(self) -> None:
-        listener = _listen(self._settings)
-        host, port = listener.getsockname()[:2]
-        await self._runner.setup()
-        await web.SockSite(self._runner, listener).start()
+    def take_port(self) -> None:
+        """Call it before the app starts, since Faust cannot cleanly stop a half-started app."""
+        self._listener = _listen(self._settings)
+        host, port = self._listener.getsockname()[:2]
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         self.url = str(URL.build(scheme="http", host=host, port=port, path="/"))
+
+    async def on_start(self) -> None:
+        await self._runner.setup()
+        await web.SockSite(self._runner, self._listener).start()
         log.info("listening", extra={"url": self.url, "bind": self._settings.web_bind})
         if self._settings.page:
             self.add_future(self._peers.serve())

@@ -69,6 +69,7 @@ def create_app(kafka: KafkaSettings, settings: AgentSettings) -> WorkerApp:
 @asynccontextmanager
 async def running(app: WorkerApp) -> AsyncIterator[None]:
     """Start the app; drain and stop it at the end. It waits for a broker that is missing."""
+    app.http.take_port()
     try:
         await app.start()
         yield

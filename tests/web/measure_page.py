@@ -59,8 +59,8 @@ async def first_paint(url):
         browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = await browser.new_page()
         await page.goto(url)
-        shown = await page.wait_for_function("document.querySelector('.row') && performance.now()")
-        return await shown.json_value()
+        await page.wait_for_selector(".row")
+        return await page.evaluate("performance.now()")
 
 
 async def main(broker, count):

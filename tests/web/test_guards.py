@@ -98,8 +98,9 @@ def test_an_unsafe_or_bad_setting_gets_one_line(flags, token, complaint):
     assert not token or token not in line
 
 
-async def test_a_port_that_was_asked_for_and_is_taken_is_an_error(site):
+async def test_a_port_that_was_asked_for_and_is_taken_is_an_error(site, caplog):
     taken = socket.create_server(("127.0.0.1", 0))
     with taken, pytest.raises(OSError, match=r"in use.*--web-port"):
         async with site.worker(web_port=taken.getsockname()[1]):
             pass
+    assert not caplog.text

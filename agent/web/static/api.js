@@ -39,10 +39,12 @@ export class Poll {
   async start() {
     this.stop();
     const [round, started] = [this.#round, performance.now()];
+    let answer;
     try {
-      const answer = await this.request();
+      answer = await this.request();
       if (round === this.#round) this.show(answer);
     } catch (error) {
+      if (answer) reportError(error); // it came, and could not be shown
       if (round === this.#round) this.fail(error);
     }
     if (round !== this.#round || document.hidden) return;
