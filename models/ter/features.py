@@ -16,7 +16,7 @@ from models.queries import DAY_MS, HISTORY_MS, MINUTE_MS, Trace
 
 FORMAT_VERSION = 1  # of the ONNX file's inputs and outputs, and so of this module
 INPUTS = ("levels", "clocks", "known", "rows", "shares", "ages")
-OUTPUTS = ("vectors", "records")
+OUTPUTS = ("vectors", "records", "states")
 SLOT_MINUTES = 5
 SLOT_MS = SLOT_MINUTES * MINUTE_MS
 DAY_SLOTS = DAY_MS // SLOT_MS

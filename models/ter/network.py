@@ -8,6 +8,10 @@ from torch import Tensor, nn
 from models.ter.daily import CODE, HARMONICS, RHYTHM, DailyEncoder
 from models.ter.features import DAYS
 
+DESCRIPTION = 2 * CODE + RHYTHM
+SUMMARY, CORE, TRAITS = 10, 4, 16
+SIZE = CORE + TRAITS
+
 _HIDDEN = -1e4  # an attention score that softmax turns into exactly nothing
 _MEMORY_WIDTH = 16
 _DECAY_DAYS = (1.0, 3.0, 7.0)
@@ -57,6 +61,7 @@ class ClockMemory(nn.Module):
 
     later: Tensor
     decay_days: Tensor
+    own: Tensor
 
     def __init__(self) -> None:
         super().__init__()
@@ -66,7 +71,6 @@ class ClockMemory(nn.Module):
         # Each harmonic has its own map from (level, rise) x (cosine, sine) and the day's age.
         own = torch.arange(RHYTHM) % HARMONICS == torch.arange(HARMONICS)[:, None]
         own = torch.cat([own, torch.ones(HARMONICS, len(_DECAY_DAYS), dtype=torch.bool)], dim=1)
-        self.own: Tensor
         self.register_buffer("own", own.repeat_interleave(_MEMORY_WIDTH, 0), persistent=False)
         self.token = nn.Linear(RHYTHM + len(_DECAY_DAYS), HARMONICS * _MEMORY_WIDTH)
         self.query, self.key, self.value = (
@@ -105,19 +109,54 @@ def split_records(records: Tensor, shares: Tensor) -> tuple[Tensor, Tensor, Tens
     return codes, rhythms, seen.squeeze(2) * shares
 
 
+class Outlet(nn.Module):
+    """Turns the wide description of a history into a vector that a small study can use.
+
+    A probe fitted on fifty people overfits every direction in which people differ. So the vector
+    has a core of a few directions, and finer traits behind a learnt gate, which opens for the wide
+    swings of glucose that take more than the core to tell apart.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.project = nn.Linear(DESCRIPTION, SUMMARY + TRAITS).requires_grad_(False)
+        self.bend = nn.Sequential(
+            nn.Linear(SUMMARY + 1, 64),
+            nn.SiLU(),
+            nn.Linear(64, 64),
+            nn.SiLU(),
+            nn.Linear(64, CORE + 1),
+        )
+        self.straight = nn.Linear(SUMMARY, CORE, bias=False)
+        # A rotation, so that standardising each coordinate cannot blow up a gated trait.
+        self.rotate = nn.Linear(SIZE, SIZE).requires_grad_(False)
+        nn.init.orthogonal_(self.rotate.weight)
+
+    def forward(self, descriptions: Tensor, days: Tensor) -> Tensor:
+        summary, traits = self.project(descriptions).split([SUMMARY, TRAITS], dim=1)
+        bent, gate = self.bend(torch.cat([summary, days / 3 - 1], dim=1)).split([CORE, 1], dim=1)
+        parts = [bent + self.straight(summary), torch.sigmoid(gate - 2) * traits]
+        vectors: Tensor = self.rotate(torch.cat(parts, dim=1))
+        return vectors
+
+
 class Ter(nn.Module):
-    def __init__(self, size: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self.daily = DailyEncoder()
         self.context = Context()
         self.memory = ClockMemory()
-        self.outlet = nn.Linear(CODE, size)
+        self.outlet = Outlet()
 
-    def represent(self, records: Tensor, shares: Tensor, ages: Tensor) -> Tensor:
-        """(histories, DAYS, RECORD) to (histories, CODE), which the outlet makes the vector of."""
+    def describe(self, records: Tensor, shares: Tensor, ages: Tensor) -> tuple[Tensor, Tensor]:
+        """(histories, DAYS, RECORD) to the outlet's inputs.
+
+        A description is the state that stages B and C train, then the mean day's code and rhythm.
+        """
         codes, rhythms, support = split_records(records, shares)
-        state: Tensor = self.context(codes, support, ages) + self.memory(rhythms, support, ages)
-        return state
+        state = self.context(codes, support, ages) + self.memory(rhythms, support, ages)
+        descriptions = torch.cat([state, _pool(support, records)[:, :-1]], dim=1)
+        return descriptions, support.sum(1, keepdim=True)
 
     def forward(
         self,
@@ -127,11 +166,12 @@ class Ter(nn.Module):
         rows: Tensor,
         shares: Tensor,
         ages: Tensor,
-    ) -> tuple[Tensor, Tensor]:
-        """The served graph. It returns the vectors, and the new days' records for the cache.
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The served graph: the vectors, the new days' records for the cache, and the states.
 
         `rows` picks each history's days from the `known` records followed by the new days'.
         """
         fresh = self.daily(levels, clocks)
         records = nn.functional.embedding(rows, torch.cat([known, fresh]))
-        return self.outlet(self.represent(records, shares, ages)), fresh
+        descriptions, days = self.describe(records, shares, ages)
+        return self.outlet(descriptions, days), fresh, descriptions[:, :CODE]

@@ -69,12 +69,13 @@ class TerEmbedder:
             ]
         return answers
 
-    def day_records(self, levels: Floats, clocks: Floats) -> Floats:
-        """The daily encoder's output alone, for days as `features.to_days` cuts them."""
-        one_history = np.zeros((1, DAYS), np.float32)
+    def inspect(self, days: Days) -> tuple[Floats, Floats]:
+        """For evaluation: each day's record, and each history's state before the outlet."""
+        levels, clocks = days.levels.reshape(-1, DAY_SLOTS), days.clocks.ravel()
+        rows = 1 + np.arange(len(levels)).reshape(-1, DAYS)
         known = np.zeros(1, self._entry)["record"]
-        rows = one_history.astype(np.int64)
-        return self._run(levels, clocks, known, rows, one_history, one_history)[1]
+        _, records, states = self._run(levels, clocks, known, rows, days)
+        return records.reshape(*rows.shape, -1), states
 
     def _vectors(self, days: Days, queries: Sequence[EmbeddingQuery]) -> Floats:
         count = len(queries)
@@ -101,7 +102,7 @@ class TerEmbedder:
         rows[:, SETTLED] = np.array(settled_rows).reshape(keys.shape)
 
         levels, clocks = days.levels.reshape(-1, DAY_SLOTS)[new_days], days.clocks.take(new_days)
-        vectors, fresh = self._run(levels, clocks, known["record"], rows, days.shares, days.ages)
+        vectors, fresh, _ = self._run(levels, clocks, known["record"], rows, days)
         self.days_encoded += len(new_days)
 
         entries = np.empty(keys.shape, self._entry)
@@ -113,14 +114,10 @@ class TerEmbedder:
         return vectors
 
     def _run(
-        self,
-        levels: Floats,
-        clocks: Floats,
-        known: Floats,
-        rows: NDArray[np.int64],
-        shares: Floats,
-        ages: Floats,
+        self, levels: Floats, clocks: Floats, known: Floats, rows: NDArray[np.int64], days: Days
     ) -> list[Floats]:
-        inputs = zip(features.INPUTS, (levels, clocks, known, rows, shares, ages), strict=True)
-        outputs: list[Floats] = self._session.run(None, dict(inputs))
+        inputs = levels, clocks, known, rows, days.shares, days.ages
+        outputs: list[Floats] = self._session.run(
+            features.OUTPUTS, dict(zip(features.INPUTS, inputs, strict=True))
+        )
         return outputs

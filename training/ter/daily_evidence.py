@@ -29,6 +29,7 @@ NAMES = (
     *("sin_1", "cos_1", "sin_2", "cos_2", "block_sd", "block_drift", "block_step"),
     *("autocorrelation", "coverage", "cadence"),
 )
+STATE, CHALLENGE, EXTREME, RHYTHM = (range(start, start + 16) for start in range(0, 64, 16))
 
 Mask = NDArray[np.bool_]
 

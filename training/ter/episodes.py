@@ -7,6 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from training.ter.daily_evidence import Mask
 from training.ter.evidence import CURRENT
 
 GROUP = 64  # examples drawn from each half
@@ -18,9 +19,13 @@ Rows = NDArray[np.int64]
 class People:
     """Draws rows of a table by person, so that a long recording counts no more than a short one."""
 
-    def __init__(self, owners: Rows, weights: NDArray[np.float64]) -> None:
+    def __init__(
+        self, owners: Rows, weights: NDArray[np.float64], among: Mask | None = None
+    ) -> None:
         """`owners` gives each row's person, and `weights` each person's chance."""
         self._rows = np.argsort(owners, kind="stable")
+        if among is not None:
+            self._rows = self._rows[among[self._rows]]
         present, self._starts, self._counts = np.unique(
             owners[self._rows], return_index=True, return_counts=True
         )
@@ -37,7 +42,7 @@ class People:
         return random.choice(half, GROUP, p=self._weights[half] / self._weights[half].sum())
 
 
-def cohort_weights(cohorts: Sequence[str]) -> NDArray[np.float64]:
+def cohort_weights(cohorts: Sequence[str] | NDArray[np.str_]) -> NDArray[np.float64]:
     """Each person's chance, such that a cohort counts as the square root of its size."""
     _, cohort, sizes = np.unique(cohorts, return_inverse=True, return_counts=True)
     weights: NDArray[np.float64] = sizes[cohort] ** -0.5
@@ -46,16 +51,27 @@ def cohort_weights(cohorts: Sequence[str]) -> NDArray[np.float64]:
 
 def read_across(fit: Tensor, targets: Tensor, transfer: Tensor) -> Tensor:
     """Predict `transfer`'s targets with a ridge reader of `fit`. Gradients pass through the fit."""
-    fit, transfer, known = fit.double(), transfer.double(), targets.double()
+    return apply_reader(ridge_reader(fit, transfer), targets)
+
+
+def ridge_reader(fit: Tensor, transfer: Tensor, alpha: float = RIDGE_ALPHA) -> Tensor:
+    """Ridge regression in its dual form: how much each fitted row counts in each prediction.
+
+    Both sides are standardised on `fit`. The cost is the same however many targets there are.
+    """
+    fit, transfer = fit.double(), transfer.double()
     centre = fit.mean(0)
     scale = ((fit - centre).square().mean(0) + 1e-6).sqrt()
     fit, transfer = (fit - centre) / scale, (transfer - centre) / scale
-    gram = fit @ fit.T + RIDGE_ALPHA * torch.eye(len(fit), dtype=fit.dtype, device=fit.device)
-    # Solving for the transfer rows, not the targets, costs the same however many targets there are.
-    mixture = torch.linalg.solve(gram, fit @ transfer.T).T
+    gram = fit @ fit.T + alpha * torch.eye(len(fit), dtype=fit.dtype, device=fit.device)
+    reader: Tensor = torch.linalg.solve(gram, fit @ transfer.T).T
+    return reader
+
+
+def apply_reader(reader: Tensor, targets: Tensor) -> Tensor:
+    known = targets.double()
     intercept = known.mean(0)
-    predicted: Tensor = mixture @ (known - intercept) + intercept
-    return predicted.to(targets.dtype)
+    return (reader @ (known - intercept) + intercept).to(targets.dtype)
 
 
 def evidence_error(predicted: Tensor, targets: Tensor) -> Tensor:

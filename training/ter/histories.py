@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +29,12 @@ class Histories:
     evidence: Floats  # (histories, 336)
     owners: Rows  # each history's person
     weights: NDArray[np.float64]  # each person's chance of being drawn
-    cohorts: list[str]  # each person's
+    cohorts: NDArray[np.str_]  # each history's
+
+    @cached_property
+    def partners(self) -> Rows:
+        """The row of each history's other period."""
+        return np.arange(len(self.owners)) ^ 1
 
 
 def usable(records: Sequence[Record]) -> list[Record]:
@@ -43,15 +49,13 @@ def period(trace: Trace, end: int, length_ms: int = HISTORY_MS) -> Trace:
     return Trace(trace.times[part], trace.values[part], trace.utc_offsets[part])
 
 
-def draw_histories(
-    records: Sequence[Record], pairs: int, random: np.random.Generator, vary: bool = True
-) -> Histories:
-    """`records` must be `usable`. With `vary`, each pair is made a slightly different person."""
+def draw_histories(records: Sequence[Record], pairs: int, random: np.random.Generator) -> Histories:
+    """`records` must be `usable`. Each pair is made a slightly different person."""
     by_person = defaultdict(list)
     for record in records:
         by_person[record.person].append((record, _cuts(record.series.times)))
     people = list(by_person.values())
-    cohorts = [recordings[0][0].cohort for recordings in people]
+    cohorts = np.array([recordings[0][0].cohort for recordings in people])
     weights = cohort_weights(cohorts)
     owners = np.repeat(np.arange(len(people)), np.ceil(weights * pairs).astype(np.int64))
 
@@ -60,12 +64,13 @@ def draw_histories(
         record, cuts = people[owner][random.integers(len(people[owner]))]
         trace = record.series.trace()
         ends, pair = _two_periods(trace, cuts, random)
-        traces += _vary(pair, random) if vary else pair
+        traces += _vary(pair, random)
         cadences += [usual_cadence(record, end) for end in ends]
     grids = features.to_grids(traces)
     week = evidence.to_weeks(grids, np.array(cadences))
     targets = evidence.history_evidence(week)
-    return Histories(grids, np.array(cadences), week, targets, owners.repeat(2), weights, cohorts)
+    owners = owners.repeat(2)
+    return Histories(grids, np.array(cadences), week, targets, owners, weights, cohorts[owners])
 
 
 def usual_cadence(record: Record, end: int) -> int:
@@ -75,7 +80,7 @@ def usual_cadence(record: Record, end: int) -> int:
 
 
 def thin(levels: Floats, cadences: Rows, random: np.random.Generator) -> Floats:
-    """The sparse view of rows of slots: a slower sensor for most, and up to 35% of readings lost."""
+    """The sparse view of rows of slots: often a slower sensor, and up to 35% of readings lost."""
     count, slots = levels.shape
     slowed = (cadences <= features.SLOT_MINUTES) & (random.random(count) < 0.6)
     off_beat = np.arange(slots) % 3 != np.arange(3)[:, None]
@@ -108,7 +113,7 @@ def _two_periods(
 def _vary(pair: list[Trace], random: np.random.Generator) -> list[Trace]:
     """Move the level, the size of the swings and the clock: there are only a few hundred people."""
     centre = float(np.log(pair[0].values).mean())
-    shift, gain = random.normal(0, 0.08), float(np.exp(random.normal(0, 0.15)))
+    shift, gain = random.normal(0, 0.1), float(np.exp(random.normal(0, 0.15)))
     minutes = int(random.normal(0, 45))
     return [
         Trace(

@@ -7,8 +7,8 @@ from typing import Literal
 @dataclass(frozen=True)
 class Recipe:
     seed: int = 0
-    steps: int = 3000  # of each stage
-    pairs: int = 8000  # of histories, drawn once
+    steps: int = 6960  # of each of the paper's stages; 0 leaves the encoder untrained
+    outlet_steps: int = 2000
+    pairs: int = 12_000  # of histories, drawn once
     reader: Literal["fresh", "persistent"] = "fresh"
-    size: int = 32  # of the vector
     learning_rate: float = 3e-3

@@ -1,4 +1,4 @@
-"""The three stages: what each trains, and its loss on one episode."""
+"""The paper's three stages: what each trains, and its loss on one episode."""
 
 from typing import Protocol
 
@@ -36,8 +36,8 @@ def _reader(recipe: Recipe, width: int, targets: int) -> nn.Module:
     return FreshReader() if recipe.reader == "fresh" else PersistentReader(width, targets)
 
 
-def _tensor(network: Ter, values: Floats) -> Tensor:
-    return torch.from_numpy(values).to(network.outlet.weight.device)
+def on_device(network: Ter, values: Floats) -> Tensor:
+    return torch.from_numpy(values).to(network.daily.thresholds.device)
 
 
 class DailyStage:
@@ -48,7 +48,7 @@ class DailyStage:
         self._history, self._day = (histories.week.coverage >= _TRAINED_COVERAGE).nonzero()
         self._people = People(histories.owners[self._history], histories.weights)
         targets = z_scores(histories.week.evidence[self._history, self._day])
-        self._targets = _tensor(network, targets)
+        self._targets = on_device(network, targets)
         self._reader = _reader(recipe, COMMON, targets.shape[1])
         self._detail_reader = _reader(recipe, DETAIL, 2)
         self.trained = nn.ModuleList([network.daily, self._reader, self._detail_reader])
@@ -59,8 +59,8 @@ class DailyStage:
         dense = week.levels[history, self._day[rows]]
         # Every other day is also seen sparsely, and the reader gets that view of it.
         sparse = thin(dense[1::2], self._histories.cadences[history[1::2]], random)
-        levels = _tensor(self._network, np.concatenate([dense, sparse]))
-        clocks = _tensor(self._network, week.clocks[np.concatenate([history, history[1::2]])])
+        levels = on_device(self._network, np.concatenate([dense, sparse]))
+        clocks = on_device(self._network, week.clocks[np.concatenate([history, history[1::2]])])
         codes, thinned = self._network.daily(levels, clocks)[:, :CODE].split(len(rows))
 
         common = codes[:, :COMMON]
@@ -88,14 +88,16 @@ class Encoded:
         self.records, self.shares, self.ages = map(torch.cat, zip(*parts, strict=True))
 
     @torch.no_grad()
-    def states(self, network: Ter) -> Tensor:
+    def describe(self, network: Ter) -> tuple[Tensor, Tensor]:
         parts = (tensor.split(_CHUNK) for tensor in (self.records, self.shares, self.ages))
-        return torch.cat([network.represent(*chunk) for chunk in zip(*parts, strict=True)])
+        described = [network.describe(*chunk) for chunk in zip(*parts, strict=True)]
+        descriptions, days = map(torch.cat, zip(*described, strict=True))
+        return descriptions, days
 
 
 @torch.no_grad()
 def _encode(network: Ter, grids: Grids) -> tuple[Tensor, Tensor, Tensor]:
-    levels, clocks, shares, ages = (_tensor(network, part) for part in features.to_days(grids))
+    levels, clocks, shares, ages = (on_device(network, part) for part in features.to_days(grids))
     held = levels.amax(2) > 0
     records = levels.new_zeros(len(levels), DAYS, RECORD)
     records[held] = network.daily(levels[held], clocks[held])
@@ -110,10 +112,10 @@ class HistoryStage:
     ) -> None:
         self._network, self._encoded = network, encoded
         self._people = People(histories.owners, histories.weights)
-        self._targets = _tensor(network, z_scores(histories.evidence))
+        self._targets = on_device(network, z_scores(histories.evidence))
         self._reader = _reader(recipe, CODE, self._targets.shape[1])
         # The memory starts at zero, so until it is trained a state is the context's alone.
-        self._contexts = encoded.states(network) if memory else None
+        self._contexts = encoded.describe(network)[0][:, :CODE] if memory else None
         self.trained = nn.ModuleList([network.memory if memory else network.context, self._reader])
 
     def loss(self, random: np.random.Generator) -> Tensor:

@@ -1,4 +1,4 @@
-"""Runs TER's three stages, from records to an ONNX file. A stopped run resumes where it was."""
+"""Runs TER's three stages and its outlet, from records to an ONNX file. A stopped run resumes where it was."""
 
 import hashlib
 import json
@@ -16,9 +16,10 @@ from models.ter.runner import MODEL_FILE
 from stream.readings import InputError
 from training.checkpoints import Checkpoint, step_generator
 from training.people import Record
+from training.ter.card import write_ter_card
 from training.ter.export import export
 from training.ter.histories import draw_histories, usable
-from training.ter.outlet import fit_outlet
+from training.ter.outlet import OutletStage
 from training.ter.recipe import Recipe
 from training.ter.stages import DailyStage, Encoded, HistoryStage, Stage
 
@@ -36,7 +37,10 @@ def train(
     device: str = "cpu",
     on_step: OnStep | None = None,
 ) -> Ter:
-    """Write the model and each stage's checkpoint into `out`."""
+    """Write the model, its card and each stage's checkpoint into `out`."""
+    if device == "cuda" and not torch.cuda.is_available():
+        raise InputError("device is cuda, but torch finds no CUDA device")
+    torch.set_num_threads(1)  # the steps are too small to share, and a seed then gives one model
     records = usable(records)
     if len({record.person for record in records}) < FEWEST_PEOPLE:
         raise InputError(
@@ -45,15 +49,19 @@ def train(
     random = np.random.default_rng(recipe.seed)
     histories = draw_histories(records, recipe.pairs, random)
     torch.manual_seed(recipe.seed)
-    network = Ter(recipe.size).to(device)
+    network = Ter().to(device)
     run = _Run(recipe, _fingerprint(records), out, device, on_step)
 
-    run.fit("daily", DailyStage(network, histories, recipe))
+    run.fit("daily", DailyStage(network, histories, recipe), recipe.steps)
     encoded = Encoded(network, histories, random)
-    run.fit("context", HistoryStage(network, histories, encoded, recipe, memory=False))
-    run.fit("memory", HistoryStage(network, histories, encoded, recipe, memory=True))
-    fit_outlet(network, histories, encoded, recipe)
+    for name in ("context", "memory"):
+        stage = HistoryStage(network, histories, encoded, recipe, memory=name == "memory")
+        run.fit(name, stage, recipe.steps)
+    outlet = OutletStage(network, histories, encoded)
+    run.fit("outlet", outlet, recipe.outlet_steps)
+    outlet.normalise()
     export(network, out / MODEL_FILE, {"recipe": json.dumps(asdict(recipe))})
+    write_ter_card(out, network, recipe, records)
     return network
 
 
@@ -74,13 +82,13 @@ class _Run:
         self._identity = {**asdict(recipe), "data": data}
         self._earlier_steps = 0
 
-    def fit(self, name: str, stage: Stage) -> None:
+    def fit(self, name: str, stage: Stage, steps: int) -> None:
         """The last step is the checkpoint: nothing is picked by its score."""
-        recipe, steps = self._recipe, self._recipe.steps
+        recipe = self._recipe
         parameters = list(stage.trained.to(self._device).parameters())
         optimiser = torch.optim.AdamW(parameters, weight_decay=0.05, fused=True)
         parts = {"network": stage.trained, "optimiser": optimiser}
-        checkpoint = Checkpoint(self._out / f"ter-{name}.pt", self._identity, parts)
+        checkpoint = Checkpoint(self._out / "checkpoints" / f"ter-{name}.pt", self._identity, parts)
         done = checkpoint.resume()
         for step in tqdm(range(done, steps), name, steps, initial=done, disable=None):
             warmed = min(1.0, (step + 1) / (0.03 * steps))

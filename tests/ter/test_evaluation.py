@@ -1,0 +1,101 @@
+import csv
+import shutil
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from agent.cli import main
+from models.queries import DAY_MS
+from training.people import load_records
+from training.ter import benchmark, methods, probes, unlabelled
+
+
+@pytest.fixture(autouse=True)
+def few_made_up_tasks(monkeypatch):
+    monkeypatch.setattr(unlabelled, "_PROBE_TASKS", 4)
+
+
+def evaluate(*arguments):
+    return CliRunner().invoke(main, ["evaluate", "ter", *map(str, arguments)])
+
+
+def table(folder, name):
+    with (folder / f"ter-{name}.csv").open(encoding="utf-8") as file:
+        return {row[0]: list(map(float, row[1:])) for row in list(csv.reader(file))[1:]}
+
+
+def test_the_command_scores_a_model_beside_every_control(data, tmp_path):
+    flags = ["--steps", "2", "--outlet-steps", "2", "--pairs", "64", "--out", str(tmp_path)]
+    CliRunner().invoke(main, ["train", "ter", str(data), *flags])
+    sections = [f"--section={name}" for name in ("unlabelled", "tasks", "budget")]
+    out = tmp_path / "scores"
+    flags = ["--model-dir", tmp_path, "--out", out, "--repeats", 1, "--split", "val"]
+    result = evaluate(data, *flags, *sections)
+    assert result.exit_code == 0, result.output
+    tasks = table(out, "tasks")
+    assert {"Raw evidence", "Mean–max pooling", "Persistent reader", "Untrained encoder"} < set(
+        tasks
+    )
+    assert tasks["Hand features"][1] > 90
+    assert np.isfinite(list(table(out, "unlabelled-val").values())).all()
+    assert list(table(out, "budget")) == ["1", "2", "5", "10", "all"]
+    assert (out / "ter.png").stat().st_size > 1000
+
+
+def test_a_section_without_its_file_is_refused(data):
+    result = evaluate(data, "--section", "meals")
+    assert result.exit_code == 1
+    assert "`meals` needs" in result.output
+
+
+def test_windows_of_people_who_were_trained_on_are_refused(data, tmp_path):
+    shutil.copytree(data, tmp_path, dirs_exist_ok=True)
+    with (tmp_path / benchmark.WINDOWS).open("a", encoding="utf-8") as file:
+        file.write("ward,ward,p0,2024-10-05T10:00:00\n")
+    result = evaluate(tmp_path, "--section", "tasks", "--no-controls")
+    assert "p0 of ward is no `benchmark` subject" in result.output
+
+
+def test_a_query_holds_only_its_own_days(data):
+    record = load_records(data, ["glucose"], ["val"])[0]
+    end = int(record.series.times[0]) + 5 * DAY_MS
+    times = methods.query_at(record, end, 2 * DAY_MS).trace.times
+    assert (times[0], len(times)) == (end - 2 * DAY_MS, 576)
+    assert times[-1] < end
+
+
+def test_a_probe_cannot_score_by_recognising_subjects():
+    random = np.random.default_rng(0)
+    subjects, labels = np.arange(60).astype(str).repeat(5), np.arange(60).repeat(5) % 3
+    fingerprints = random.normal(size=(60, 100)).repeat(5, axis=0)
+    assert probes.classify(fingerprints, subjects, labels, repeats=1)[1] < 0.65
+    assert probes.classify(np.eye(3)[labels], subjects, labels, repeats=1).tolist() == [1, 1, 1]
+    for fit, scored in probes.folds(subjects, labels, repeats=1, per_class=2):
+        assert len(set(subjects[fit])) == 6
+        assert not set(subjects[fit]) & set(subjects[scored])
+
+
+def test_finding_the_same_person_counts_only_people_with_another_week():
+    # a's two weeks lie together, and c's only week lies between b's two.
+    angles = np.radians([0, 5, 130, 180, 230])
+    vectors, people = np.c_[np.cos(angles), np.sin(angles)], np.array(["a", "a", "b", "c", "b"])
+    scored = unlabelled.Windows(list(range(5)), people, people, np.zeros(5, bool))
+    assert unlabelled.same_person(lambda rows: vectors[rows], scored)[0] == pytest.approx(0.5)
+
+
+def test_the_shipped_model_beats_hand_features_without_labels(shared, embedder):
+    records = load_records(shared / "data", ["glucose"], ["val"])
+    weeks = unlabelled.weeks(records)
+    ours, theirs = (
+        unlabelled.same_person(method, weeks)[1]
+        for method in (methods.served(embedder), methods.hand_features)
+    )
+    assert ours > theirs
+
+
+def test_meals_are_better_predicted_with_their_nutrients(shared):
+    records = load_records(shared / "data", ["glucose"], ["benchmark"])
+    meals = benchmark.Meals(shared / "data", records)
+    assert 1000 < len(meals.queries) <= 1706
+    assert meals.score(None, with_context=True)[2] < meals.score(None, with_context=False)[2]

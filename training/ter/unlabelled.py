@@ -1,0 +1,193 @@
+"""Measures that need no labels. Candidates are chosen by these, on `val` people."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.stats import norm, rankdata
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import r2_score
+from sklearn.preprocessing import StandardScaler, normalize
+
+from models.queries import DAY_MS, HISTORY_MS, MINUTE_MS, EmbeddingQuery, Trace
+from models.ter import features
+from models.ter.features import Floats
+from training.people import Record
+from training.ter import daily_evidence
+from training.ter.episodes import GROUP, People, cohort_weights, evidence_error, read_across
+from training.ter.methods import Method, query_at, raw_evidence, weeks_of
+from training.ter.probes import ridge_by_person
+from training.ter.stages import z_scores
+
+OUTCOMES = ("time below range", "time above range", "CV")
+_ENOUGH_COVERAGE = 0.7
+_RETRIEVED_WEEKS = 8  # a person's first ones, so that long recordings do not fill the gallery
+_PROBE_PEOPLE, _PROBE_WINDOWS, _PROBE_TASKS = 40, 10, 200
+_PROBE_SIGNAL = 0.6  # a made-up label's correlation with its trait: clinical labels are as loose
+_TRAITS = [*daily_evidence.STATE, *daily_evidence.EXTREME]
+
+
+class Windows(NamedTuple):
+    queries: list[EmbeddingQuery]
+    people: NDArray[np.str_]
+    cohorts: NDArray[np.str_]
+    followed: NDArray[np.bool_]  # whether the next window is the very next period of its record
+
+
+def windows(records: Sequence[Record], step_ms: int, most: int | None = None) -> Windows:
+    """Histories that end every `step_ms`, where that last stretch was well covered."""
+    queries, owners, places = [], [], []
+    for index, record in enumerate(records):
+        times = record.series.times
+        ends = range(int(times[0]) + step_ms, int(times[-1]) + step_ms, step_ms)
+        for place, end in enumerate(ends[:most]):
+            stretch, query = query_at(record, end, step_ms), query_at(record, end)
+            if stretch and query:
+                days, coverage = features.extent(stretch.trace, stretch.cadence_minutes)
+                if days * coverage * DAY_MS >= _ENOUGH_COVERAGE * step_ms:
+                    queries.append(query)
+                    owners.append(record)
+                    places.append((index, place))
+    present = set(places)
+    return Windows(
+        queries,
+        np.array([record.person for record in owners], str),
+        np.array([record.cohort for record in owners], str),
+        np.array([(index, place + 1) in present for index, place in places], bool),
+    )
+
+
+def weeks(records: Sequence[Record]) -> Windows:
+    return windows(records, HISTORY_MS)
+
+
+def days(records: Sequence[Record]) -> Windows:
+    return windows(records, DAY_MS, _PROBE_WINDOWS)
+
+
+def next_week(method: Method, fit: Windows, scored: Windows) -> list[float]:
+    """R² for each of `OUTCOMES` a week on, of a ridge regression fitted on other people."""
+    if len(set(fit.people[fit.followed])) < 2 or scored.followed.sum() < 2:
+        return [np.nan] * len(OUTCOMES)
+
+    def table(part: Windows) -> tuple[Floats, Floats]:
+        rows = np.flatnonzero(part.followed)
+        later = (part.queries[row + 1].trace.values for row in rows)
+        outcomes = [((v < 70).mean(), (v > 180).mean(), v.std() / v.mean()) for v in later]
+        return method([part.queries[row] for row in rows]), np.array(outcomes)
+
+    (known, later), (vectors, outcomes) = table(fit), table(scored)
+    scaler, people = StandardScaler().fit(known), fit.people[fit.followed]
+    predicted = [
+        ridge_by_person(scaler.transform(known), column, people).predict(scaler.transform(vectors))
+        for column in later.T
+    ]
+    return list(r2_score(outcomes, np.transpose(predicted), multioutput="raw_values"))
+
+
+def same_person(method: Method, scored: Windows) -> list[float]:
+    """How often the nearest other week is the same person's, and the mean average precision.
+
+    Vectors are standardised and compared by cosine. Each person counts once.
+    """
+    rows = [
+        row
+        for person in np.unique(scored.people)
+        for row in np.flatnonzero(scored.people == person)[:_RETRIEVED_WEEKS]
+    ]
+    people = scored.people[rows]
+    if len(set(people)) == len(people):
+        return [np.nan, np.nan]
+    vectors = normalize(StandardScaler().fit_transform(method([scored.queries[r] for r in rows])))
+    similarity = vectors @ vectors.T
+    np.fill_diagonal(similarity, -np.inf)
+    hits = people[np.argsort(-similarity, axis=1)[:, :-1]] == people[:, None]
+    others = hits.sum(axis=1)
+    precision = (hits * hits.cumsum(axis=1) / np.arange(1, len(rows))).sum(axis=1)
+    weights = (others > 0) / (others + 1)
+    scores = hits[:, 0], precision / np.maximum(others, 1)
+    return [float(np.average(score, weights=weights)) for score in scores]
+
+
+def transfer_error(method: Method, fit: Windows, scored: Windows, episodes: int = 50) -> float:
+    """The training loss, with each reader fitted on `fit` people and judged on `scored` people."""
+    known = raw_evidence(fit.queries)
+    vectors, targets = torch.from_numpy(method(fit.queries)), torch.from_numpy(z_scores(known))
+    unseen = torch.from_numpy(method(scored.queries))
+    truth = torch.from_numpy(z_scores(raw_evidence(scored.queries), known))
+    _, first, owners = np.unique(fit.people, return_index=True, return_inverse=True)
+    people, random = People(owners, cohort_weights(fit.cohorts[first])), np.random.default_rng(0)
+    drawn = (people.episode(random)[:GROUP] for _ in range(episodes))
+    errors = [evidence_error(read_across(vectors[r], targets[r], unseen), truth) for r in drawn]
+    return float(torch.stack(errors).mean())
+
+
+def small_study(method: Method, fit: Windows, scored: Windows) -> float:
+    """What a logistic probe learns from 40 people, as ROC-AUC on others.
+
+    The labels are made up: one of a person's usual daily summaries, plus noise, cut at the median.
+    """
+    people, owners = np.unique(np.concatenate([fit.people, scored.people]), return_inverse=True)
+    queries = [*fit.queries, *scored.queries]
+    latest = weeks_of(queries).evidence[:, 0, _TRAITS]
+    usual = np.stack([latest[owners == person].mean(axis=0) for person in range(len(people))])
+    traits = norm.ppf(rankdata(usual, axis=0) / (len(people) + 1))
+    vectors, held_out = method(queries).astype(float), np.arange(len(queries)) >= len(fit.queries)
+    weights = _PROBE_WINDOWS / np.bincount(owners)[owners]
+    _, first = np.unique(fit.people, return_index=True)
+    size, chances = min(_PROBE_PEOPLE, len(first)), cohort_weights(fit.cohorts[first])
+    noise = np.sqrt(1 - _PROBE_SIGNAL**2) / _PROBE_SIGNAL
+
+    random, scores = np.random.default_rng(0), []
+    for task in range(_PROBE_TASKS):
+        trait = traits[:, task % len(_TRAITS)]
+        rows = np.isin(owners, random.choice(owners[first], size, replace=False, p=chances))
+        labels = (trait + noise * random.normal(size=len(people)) > 0)[owners[rows]]
+        if labels.any() and not labels.all():
+            scaled = (vectors - vectors[rows].mean(axis=0)) / (vectors[rows].std(axis=0) + 1e-9)
+            probe = LogisticRegression(solver="newton-cholesky")
+            probe.fit(scaled[rows], labels, sample_weight=weights[rows])
+            chance = norm.cdf(trait[owners[held_out]] / noise)
+            scores.append(_expected_auc(scaled[held_out] @ probe.coef_[0], chance))
+    return float(np.mean(scores))
+
+
+def _expected_auc(scores: NDArray[np.float64], chances: NDArray[np.float64]) -> float:
+    """ROC-AUC against each row's chance of being positive, which has no noise of its own."""
+    positive = chances[np.argsort(scores)]
+    negative = 1 - positive
+    return float(positive @ (negative.cumsum() - negative / 2) / (positive.sum() * negative.sum()))
+
+
+def drift(method: Method, scored: Windows) -> list[float]:
+    """How far a vector moves when 30% of readings are lost, and with a reading every 15 minutes.
+
+    Each is the median distance, standardised, over the median between two people of one cohort.
+    """
+    random = np.random.default_rng(0)
+    vectors = method(scored.queries)
+    scale = vectors.std(axis=0) + 1e-9
+    first, second = random.integers(len(vectors), size=(2, 20_000))
+    apart = scored.people[first] != scored.people[second]
+    apart &= scored.cohorts[first] == scored.cohorts[second]
+    if not apart.any():
+        return [np.nan, np.nan]
+    between = np.median(np.linalg.norm((vectors[first] - vectors[second])[apart] / scale, axis=1))
+
+    lossy, slow = {}, {}
+    for row, (trace, cadence, _) in enumerate(scored.queries):
+        kept = random.random(len(trace.times)) >= 0.3
+        kept[-1] = True
+        lossy[row] = EmbeddingQuery(Trace._make(part[kept] for part in trace), cadence)
+        if cadence <= features.SLOT_MINUTES:
+            steps = np.rint((trace.times[-1] - trace.times) / (cadence * MINUTE_MS))
+            kept = steps % (15 // cadence) == 0
+            slow[row] = EmbeddingQuery(Trace._make(part[kept] for part in trace), 15)
+
+    def moved(changed: dict[int, EmbeddingQuery]) -> float:
+        shift = method(list(changed.values())) - vectors[list(changed)]
+        return float(np.median(np.linalg.norm(shift / scale, axis=1)) / between)
+
+    return [moved(changed) if changed else np.nan for changed in (lossy, slow)]
