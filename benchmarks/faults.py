@@ -201,7 +201,7 @@ class Trial:
         if action == "join" or (action in ("leave", "freeze") and len(self._workers) == 1):
             self._start_worker()
         if not step:  # a worker that is still starting would rightly give up
-            await _until(lambda: self._relay.joined >= set(self._workers) or self._check_workers())
+            await self._await(lambda: self._relay.joined >= set(self._workers))
         if action == "outage":
             with self._broker.outage():
                 await asyncio.sleep(self._chance.uniform(0.3, 4))
@@ -214,7 +214,7 @@ class Trial:
                 raise RuntimeError(f"SIGTERM ended a worker with {leaver.returncode}")
         elif step:
             trap = self._relay.trap = Trap(action, step)
-            await _until(lambda: trap.caught or self._check_workers())
+            await self._await(lambda: trap.caught)
             assert trap.caught is not None
             if action == "kill":
                 self._workers.remove(trap.caught)
@@ -236,6 +236,13 @@ class Trial:
         # One that a trap has just killed is no surprise.
         if any(worker.poll() not in (None, -signal.SIGKILL) for worker in self._workers):
             raise RuntimeError("a worker ended by itself:\n" + self._log.read_text()[-3000:])
+
+    async def _await(self, condition: Callable[[], object]) -> None:
+        def met() -> object:
+            self._check_workers()
+            return condition()
+
+        await _until(met)
 
     async def _catch_up(self, progress: Progress) -> None:
         await asyncio.wait_for(progress.reach(dict(self._sent)), _PATIENCE_S)

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from itertools import zip_longest
 from time import time_ns
 
@@ -19,6 +18,7 @@ Record = tuple[bytes | None, bytes | None]  # key and value
 Keyed = Message | Reading | SubjectSettings
 
 BATCH_BYTES = 256 * 1024  # a batch closes at this size, well inside a broker's default of 1 MiB
+_MOST_HASHES = 1 << 19
 _NO_LIMIT = 2**31 - 1
 
 _encode = msgspec.json.Encoder().encode
@@ -28,15 +28,23 @@ def clock_ms() -> int:
     return time_ns() // 1_000_000
 
 
-@lru_cache(maxsize=1 << 19)
-def key_and_hash(subject: str) -> tuple[bytes, int]:
-    key = subject.encode()
-    return key, murmur2(key) & 0x7FFFFFFF
+class _Hashes(dict[str, int]):
+    """Several look-ups per reading make this worth having over `lru_cache`, which is slower."""
+
+    def __missing__(self, subject: str) -> int:
+        if len(self) >= _MOST_HASHES:
+            self.clear()
+        hashed: int = murmur2(subject.encode()) & 0x7FFFFFFF
+        self[subject] = hashed
+        return hashed
+
+
+KEY_HASHES = _Hashes()
 
 
 def home_partition(subject: str, partitions: int) -> int:
     """Where Kafka's Java producer puts a record with this subject as its key."""
-    return key_and_hash(subject)[1] % partitions
+    return KEY_HASHES[subject] % partitions
 
 
 class Outbox:
@@ -52,8 +60,9 @@ class Outbox:
         """Add messages as JSON, each keyed by its subject and on that subject's partition."""
         records: list[list[Record]] = [[] for _ in range(partitions)]
         for message in messages:
-            key, hashed = key_and_hash(message.subject or "")
-            records[hashed % partitions].append((key or None, _encode(message)))
+            subject = message.subject or ""
+            record = subject.encode() or None, _encode(message)
+            records[KEY_HASHES[subject] % partitions].append(record)
         for partition, its_records in enumerate(records):
             self.add(TopicPartition(topic, partition), its_records)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from aiokafka import ConsumerRecord, TopicPartition
 
 from agent.kafka.clients import SetupError
-from agent.kafka.outbox import Outbox, home_partition, key_and_hash
+from agent.kafka.outbox import KEY_HASHES, Outbox, home_partition
 from agent.kafka.settings import TopicSettings
 from agent.kafka.state_log import StateReader, StateWriter
 from stream.decoding import Decoder, safe_payload
@@ -81,7 +81,7 @@ class Pipeline:
                         # Once per reason: a short message can hold thousands of bad entries.
                         if (place := (partition, offset, entry.reason)) not in rejected:
                             rejected[place] = rejection(record, entry)
-                    elif key_and_hash(entry.subject)[1] % partitions == partition:
+                    elif KEY_HASHES[entry.subject] % partitions == partition:
                         arrivals.append(Arrival(entry, position_of(offset, index), origin, offset))
                     else:
                         strays.append(_clipped(entry))
@@ -171,7 +171,7 @@ class Pipeline:
             changes.setdefault(subject, {})
         by_partition: dict[int, dict[str, Mapping[str, bytes | None]]] = defaultdict(dict)
         for subject, parts in changes.items():
-            by_partition[key_and_hash(subject)[1] % partitions][subject] = parts
+            by_partition[KEY_HASHES[subject] % partitions][subject] = parts
         for partition, its_changes in by_partition.items():
             dropped = [
                 subject

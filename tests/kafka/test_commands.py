@@ -154,3 +154,15 @@ async def test_playback_waits_for_the_agent_and_gives_up_without_one(
         await embedded.settle(worker)
         assert worker.positions[home_partition("a" * 250, 3)] == 2000 + 5820
         assert (worker.stats.readings, worker.stats.expired) == (2000 + 5820, 0)
+
+
+def test_the_worker_imports_no_heavy_library():
+    script = (
+        "import sys, asyncio\n"
+        "from agent.commands import run\n"
+        "from agent.worker.app import create_app\n"
+        "async def build(settings): create_app(settings, settings)\n"
+        "asyncio.run(build(run.RunSettings()))\n"
+        "print(*{'torch', 'polars', 'pandas', 'scipy', 'matplotlib'} & sys.modules.keys())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script]).split() == []

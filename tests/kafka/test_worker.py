@@ -5,11 +5,15 @@ from collections import Counter
 from datetime import UTC, datetime
 
 import msgspec
+import pytest
+from aiokafka.errors import KafkaConnectionError
 from confluent_kafka import Producer
 
 from agent.kafka.outbox import clock_ms, home_partition
+from agent.kafka.progress import watch_progress
 from agent.kafka.sender import ReadingSender
 from agent.kafka.subjects import erase_settings, send_settings
+from agent.worker.ledger import Ledger
 from stream.subjects import SubjectSettings
 
 MINUTE = 60_000
@@ -174,6 +178,33 @@ async def test_silence_raises_no_data_and_a_week_of_it_drops_the_stream(kafka):
         ("no_data", "ended"),
     ]
     assert not any(key.endswith(b"|ann") for key in compacted(await kafka.records("state")))
+
+
+@pytest.mark.parametrize("failing", ["store", "commit", "publish"])
+async def test_a_timers_alert_survives_a_failure_at_each_step(kafka, monkeypatch, failing):
+    now, real = clock_ms(), getattr(Ledger, failing)
+    monkeypatch.setattr("agent.worker.service.RETRY_S", 0)
+
+    async def fail_once(ledger, *step):
+        if step and not (step[0].state or step[0].messages):
+            return  # an idle tick
+        monkeypatch.setattr(Ledger, failing, real)
+        raise KafkaConnectionError
+
+    async with kafka.worker(clock=lambda: now) as worker:
+        await kafka.send(kafka.glucose("ann", range(-3, 0), start=datetime.now(UTC)))
+        await kafka.settle(worker)
+        async with watch_progress(kafka.settings) as progress:
+            await progress.reach({kafka.place("readings", home_partition("ann", 3)): 3})
+        monkeypatch.setattr(Ledger, failing, fail_once)
+        now += 30 * MINUTE
+        await kafka.until(lambda: worker.stats.published["alerts"], worker)
+        assert getattr(Ledger, failing) is real
+        await kafka.send(kafka.glucose("ann", [5], start=datetime.now(UTC)))
+        await kafka.settle(worker)
+    alerts = await kafka.messages("alerts")
+    assert len({alert["id"] for alert in alerts}) == 1
+    assert [alert["state"] for alert in alerts] == ["started", "ended"]
 
 
 async def test_lag_is_not_taken_for_silence(kafka):
