@@ -16,7 +16,7 @@ import msgspec
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
 from aiokafka.errors import KafkaError
 
-from agent.kafka.clients import BrokerError, broker_errors, open_consumer, open_producer
+from agent.kafka.clients import broker_errors, open_consumer, open_producer
 from agent.kafka.outbox import home_partition
 from agent.kafka.settings import KafkaSettings
 from agent.kafka.topics import existing_topics
@@ -41,7 +41,8 @@ _decode_answer = msgspec.json.Decoder(Answer).decode
 
 class Peers:
     def __init__(self, kafka: KafkaSettings, readings: ReadingsService, desk: Desk) -> None:
-        self.partition_count = 0  # of the readings; 0 until the broker has said
+        self.partition_count = 0  # of the readings, once `counted` is set
+        self.counted = asyncio.Event()
         self._kafka, self._readings, self._desk = kafka, readings, desk
         self._topic = kafka.topic("page")
         self._own_mark = secrets.token_bytes(8).hex().encode()
@@ -53,7 +54,7 @@ class Peers:
 
     def partitions_for(self, question: Question) -> set[int]:
         """Those whose owners must answer."""
-        if isinstance(question, WardQuestion) or not self.partition_count:
+        if isinstance(question, WardQuestion):
             return set(range(self.partition_count))
         return {home_partition(question.subject, self.partition_count)}
 
@@ -90,7 +91,7 @@ class Peers:
             started = time.monotonic()
             try:
                 await self._serve()
-            except* BrokerError as errors:
+            except* Exception as errors:
                 cause = errors.exceptions[0]
                 log.warning("the page shows only this worker's subjects for now: %s", cause)
             lasted = time.monotonic() - started > _LONGEST_RETRY_S
@@ -99,6 +100,7 @@ class Peers:
 
     async def _serve(self) -> None:
         self.partition_count = (await existing_topics(self._kafka, ["readings"]))["readings"]
+        self.counted.set()
         await ensure_page_topic(self._kafka)
         async with open_producer(self._kafka) as producer, asyncio.TaskGroup() as tasks:
             self._producer = producer

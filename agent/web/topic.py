@@ -1,7 +1,7 @@
 """The `page` topic. Unlike the others, a worker does its job without it."""
 
-from aiokafka.admin import NewTopic
-from aiokafka.errors import IncompatibleBrokerVersion
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.errors import IncompatibleBrokerVersion, TopicAlreadyExistsError, for_code
 
 from agent.kafka.clients import SetupError, broker_errors, open_admin
 from agent.kafka.settings import KafkaSettings
@@ -17,12 +17,18 @@ async def ensure_page_topic(kafka: KafkaSettings) -> None:
         async with open_admin(kafka) as admin:
             found = [topic for topic in await admin.describe_topics() if topic["topic"] == name]
             if not found:
-                brokers = len((await admin.describe_cluster())["brokers"])
-                replicas = kafka.replication or min(3, brokers)
-                try:
-                    await admin.create_topics([NewTopic(name, 2, replicas, topic_configs=_CONFIG)])
-                except IncompatibleBrokerVersion:  # the embedded broker makes what it is asked for
-                    await admin.describe_topics([name])
-                found = [topic for topic in await admin.describe_topics() if topic["topic"] == name]
-    if not found or len(found[0]["partitions"]) <= ANSWERS:
-        raise SetupError(f"it needs the topic {name}, with two partitions")
+                await _create(admin, name, kafka.replication)
+            elif len(found[0]["partitions"]) <= ANSWERS:
+                raise SetupError(f"the topic {name} needs two partitions")
+
+
+async def _create(admin: AIOKafkaAdminClient, name: str, replicas: int | None) -> None:
+    replicas = replicas or min(3, len((await admin.describe_cluster())["brokers"]))
+    try:
+        response = await admin.create_topics([NewTopic(name, 2, replicas, topic_configs=_CONFIG)])
+    except IncompatibleBrokerVersion:
+        await admin.describe_topics([name])  # the embedded broker makes what it is asked about
+        return
+    for _, code, *_ in response.topic_errors:
+        if code not in (0, TopicAlreadyExistsError.errno):
+            raise SetupError(f"cannot create the topic {name}: {for_code(code).__name__}")

@@ -1,5 +1,6 @@
 """The routes: three probes that hold no subject data, the page's files, and its questions."""
 
+import asyncio
 from collections import Counter
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from agent.web.desk import Desk
 from agent.web.guards import require_token
 from agent.web.metrics import registry_for
-from agent.web.peers import Peers
+from agent.web.peers import PATIENCE_S, Peers
 from agent.web.questions import (
     ROWS_PER_PAGE,
     Answer,
@@ -103,8 +104,11 @@ class Page:
 
     async def _gather(self, question: Question) -> tuple[list[Answer], set[int]]:
         """This worker's answer and the others', and the partitions for which none came."""
-        if not self._peers.partition_count:
-            raise web.HTTPServiceUnavailable(text="the worker has not yet reached Kafka\n")
+        try:
+            async with asyncio.timeout(PATIENCE_S):
+                await self._peers.counted.wait()
+        except TimeoutError:
+            raise web.HTTPServiceUnavailable(text="the worker cannot reach Kafka\n") from None
         unheard = self._peers.partitions_for(question)
         answers = [await self._desk.answer(question)]
         unheard -= set(answers[0].partitions)

@@ -20,8 +20,9 @@ NOW = datetime(2026, 3, 10, 12, tzinfo=UTC)
 class Site:
     """A broker, workers in the test's own event loop whose clocks stand at NOW, and a client."""
 
-    def __init__(self, kafka, client):
-        self.kafka, self.client, self.now = kafka, client, NOW
+    def __init__(self, broker, client):
+        self.broker, self.client, self.now = broker, client, NOW
+        self.kafka = broker.settings.model_copy(update={"session_timeout_s": 2})
 
     @staticmethod
     def readings(subject, values, signal="glucose", minutes=5, end=NOW):
@@ -78,4 +79,4 @@ class Site:
 async def site():
     with EmbeddedBroker(TopicSettings(partitions=4)) as broker:
         async with aiohttp.ClientSession() as client:
-            yield Site(broker.settings.model_copy(update={"session_timeout_s": 2}), client)
+            yield Site(broker, client)

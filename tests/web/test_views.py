@@ -121,6 +121,7 @@ async def test_subjects_with_little_or_nothing_to_show(site):
             await site.ask(app, "subject", subject=name)
             drift = (await site.ask(app, "embedding", subject=name))["drift"]
             assert (drift is None) == (name != "flat")
+        assert (await site.get(app, "api/subject?subject=%ED%A0%80%FF%00")).status == 404
         refused = [
             (await site.get(app, f"api/{query}")).status
             for query in ("subject?subject=nobody", "subject", "ward?after_rank=x", "ward?limit=9")
@@ -185,3 +186,11 @@ async def test_silence_shows_without_any_new_reading(site):
     [stream] = answer["subject"]["streams"]
     assert [alert["kind"] for alert in stream["alerts"]] == ["no_data"]
     assert stream["latest"]["current_until"] < answer["now"]
+
+
+async def test_a_worker_that_cannot_use_the_page_topic_still_works(site, caplog):
+    site.broker.create_topic("vitals.page", 1)
+    async with site.worker() as app:
+        await site.feed(site.readings("ann", STEADY), app)
+        assert names(await site.ask(app, "ward")) == ["ann"]
+        await site.until(lambda: "vitals.page needs two partitions" in caplog.text)
