@@ -21,6 +21,7 @@ SUFFICIENT_COVERAGE = 0.7
 Floats = NDArray[np.float64]
 
 _INTERVAL_IN_SDS = 3.29
+_LONGEST_CUFF_INTERVAL_MS = 75 * MINUTE_MS  # hourly, and somewhat late
 
 
 class Summary(NamedTuple):
@@ -31,7 +32,7 @@ class Summary(NamedTuple):
 
 def summarise(points: Columns, starts: NDArray[np.intp], rules: Rules) -> list[Summary]:
     """One summary per stretch of `points`. Each starts at an index in `starts`, and has a point."""
-    sums = _Sums(points, starts)
+    sums = _Sums(points, starts, rules.signal)
     with np.errstate(invalid="ignore", divide="ignore"):
         metrics = _glucose(sums, rules) if rules.signal == "glucose" else _icu(sums, rules)
     table = np.stack(list(metrics.values()), axis=-1).round(2)
@@ -52,13 +53,16 @@ def summarise(points: Columns, starts: NDArray[np.intp], rules: Rules) -> list[S
 class _Sums:
     """Sums over each stretch, in value × minutes: row 0 measured, row 1 with fills."""
 
-    def __init__(self, points: Columns, starts: NDArray[np.intp]) -> None:
+    def __init__(self, points: Columns, starts: NDArray[np.intp], signal: str) -> None:
         cadences = points.cadences.astype(np.int64) * MINUTE_MS
         elapsed = np.empty_like(cadences)
         np.subtract(points.times[1:], points.times[:-1], out=elapsed[1:])
         elapsed[starts] = cadences[starts]
         minutes = duration_ms(elapsed, cadences) / MINUTE_MS
         real = points.kinds < FILLED
+        if signal == "map_cuff":  # taken when a nurse chooses, so at no cadence
+            follows = np.roll(real, 1) & (elapsed <= _LONGEST_CUFF_INTERVAL_MS)
+            minutes = np.where(follows, elapsed / MINUTE_MS, minutes)
         filled = is_filled(points.kinds).nonzero()[0]
 
         self.levels = points.levels.astype(np.float64, copy=False)

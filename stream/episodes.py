@@ -66,7 +66,6 @@ def advance(
     ended = []
     cadence_ms = cadence * MINUTE_MS
     duration = duration_ms(elapsed, cadence_ms)
-    slack = cadence_ms // 2
     edges = rules.edges
     for place, rule in enumerate(rules.rules):
         run = runs.get(place)
@@ -80,14 +79,14 @@ def advance(
             if run is None:
                 run = runs[place] = Run(place, time, rule.threshold)
                 run.window = [] if rule.window else None
-            _extend(run, rule, (time, duration, level, chance), slack)
+            _extend(run, rule, (time, duration, level, chance), cadence_ms)
         elif run is None:
             continue
         elif not run.open:
-            if run.window is None or not _slide(run, rule, time, slack):
+            if run.window is None or not _slide(run, rule, time, cadence_ms):
                 del runs[place]
             continue
-        elif _recovers(run, rule, time, duration, level, kind, slack):
+        elif _recovers(run, rule, time, duration, level, kind, cadence_ms):
             ended.append(_end(runs.pop(place), run.recovery_start, time, "recovered"))
             continue
         if run.open and run.parent_start is None and rule.parent:
@@ -116,12 +115,12 @@ def episodes_in(points: Columns, rules: Rules) -> Iterator[Run]:
     yield from (run for run in runs.values() if run.open)
 
 
-def _extend(run: Run, rule: Rule, point: _Beyond, slack: int) -> None:
+def _extend(run: Run, rule: Rule, point: _Beyond, cadence_ms: int) -> None:
     time, duration, _, chance = point
-    needed = _at_least(rule.minutes * MINUTE_MS + rule.longer, slack)
+    needed = _at_least(rule.minutes * MINUTE_MS + rule.longer, cadence_ms)
     if run.window is not None:
         run.window.append(point)
-        _slide(run, rule, time, slack)
+        _slide(run, rule, time, cadence_ms)
         if sum(beyond[1] for beyond in run.window) >= needed:
             run.start = run.window[0][0]
             for beyond in run.window:
@@ -152,16 +151,16 @@ def _count(run: Run, rule: Rule, point: _Beyond) -> None:
         run.probability = min(run.probability, chance)
 
 
-def _slide(run: Run, rule: Rule, time: int, slack: int) -> bool:
+def _slide(run: Run, rule: Rule, time: int, cadence_ms: int) -> bool:
     """Drop the points that have left the window. False when none is left."""
-    window, oldest = run.window, time - rule.window * MINUTE_MS + slack
+    window, oldest = run.window, time - rule.window * MINUTE_MS + cadence_ms // 2
     while window and window[0][0] <= oldest:
         del window[0]
     return bool(window)
 
 
 def _recovers(
-    run: Run, rule: Rule, time: int, duration: int, level: float, kind: int, slack: int
+    run: Run, rule: Rule, time: int, duration: int, level: float, kind: int, cadence_ms: int
 ) -> bool:
     run.streak_ms = 0
     if is_beyond(rule, rule.recovery_threshold, level, kind):
@@ -172,12 +171,12 @@ def _recovers(
     if not run.recovered_ms:
         run.recovery_start = time
     run.recovered_ms += duration
-    return run.recovered_ms >= _at_least(rule.recovery_minutes * MINUTE_MS, slack)
+    return run.recovered_ms >= _at_least(rule.recovery_minutes * MINUTE_MS, cadence_ms)
 
 
-def _at_least(duration: int, slack: int) -> int:
-    """`duration` in whole readings, less `slack`, which is half of one, for jitter."""
-    return duration + -duration % (2 * slack) - slack
+def _at_least(duration: int, cadence_ms: int) -> int:
+    """`duration` in whole readings, less a fifth of one for jitter."""
+    return duration + -duration % cadence_ms - cadence_ms // 5
 
 
 def _end(run: Run, end: int, time: int, reason: EndReason) -> Run:

@@ -1,6 +1,8 @@
 """Limits, eviction, failing models, and what the state costs."""
 
+import gc
 import random
+import sys
 import tracemalloc
 
 import pytest
@@ -27,6 +29,8 @@ def test_memory_is_flat_after_the_seventh_day(new_engine):
         for day in range(30):
             engine.process(feed[day * per_day : (day + 1) * per_day], None)
             engine.take_changes()
+            gc.collect()
+            sys._clear_type_cache()  # it keeps the names that datetime looks methods up by
             ours = tracemalloc.take_snapshot().filter_traces(
                 [tracemalloc.Filter(True, "*/stream/*")]
             )

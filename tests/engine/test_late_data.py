@@ -167,3 +167,16 @@ def test_a_fast_backfill_leaves_every_sample_standing(new_engine):
     feed = [reading(second / 60, 80.0, "map") for second in range(1200)]
     messages = play(new_engine(), arrivals(feed[:400] + feed[900:] + feed[400:900]))
     assert [(p.time, p.status) for p in trace(messages)] == [(r.time, "measured") for r in feed]
+
+
+def test_a_burst_of_scans_does_not_change_the_cadence(new_engine):
+    scans = steady([110.0] * 9, 106, every=1)
+    feed = steady(CALM, every=15) + scans + steady([110.0] * 3, 120, every=15)
+    assert {p.status for p in play(new_engine(), arrivals(feed))["traces"]} == {"measured"}
+
+
+@pytest.mark.parametrize("every", [10, 30, 60])
+def test_a_cuff_counts_the_time_between_its_readings(new_engine, every):
+    feed = steady([58.0] * (1800 // every), every=every, signal="map_cuff")
+    day = play(new_engine(), arrivals(feed))["burden"][-1]
+    assert day.measured["minutes_below"] == pytest.approx(1440, abs=45)
