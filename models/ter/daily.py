@@ -116,7 +116,7 @@ class DailyEncoder(nn.Module):
 
     def _against_clock(self, cells: Tensor, clocks: Tensor) -> Tensor:
         """Sums against each harmonic's cosine and sine, turned from the day's start to midnight."""
-        real, imaginary = (cells @ self.waves).split(HARMONICS, dim=1)
+        real, imaginary = torch.split(cells @ self.waves, HARMONICS, dim=1)
         turn = clocks[:, None] * self.orders
         cos, sin = turn.cos(), turn.sin()
         return torch.cat([real * cos - imaginary * sin, real * sin + imaginary * cos], dim=1)

@@ -93,7 +93,7 @@ def to_days(grids: Grids) -> Days:
     today_slots = grids.ends - (GRID_SLOTS - DAY_SLOTS)
     clocks = np.zeros((count, DAYS), np.float32)
     clocks[:, 0] = today_slots / DAY_SLOTS
-    ages = clocks[:, :1] + np.arange(-1, DAYS - 1, dtype=np.float32)
+    ages = np.add(clocks[:, :1], np.arange(-1, DAYS - 1), dtype=np.float32)
     ages[:, 0] = 0
 
     yesterday = levels[:, 1] > 0

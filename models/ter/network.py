@@ -105,7 +105,7 @@ class ClockMemory(nn.Module):
 
 def split_records(records: Tensor, shares: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The days' codes, rhythms and support."""
-    codes, rhythms, seen = records.split([CODE, RHYTHM, 1], dim=2)
+    codes, rhythms, seen = torch.split(records, [CODE, RHYTHM, 1], dim=2)
     return codes, rhythms, seen.squeeze(2) * shares
 
 

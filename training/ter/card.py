@@ -24,13 +24,16 @@ _LIMITS = """\
 
 
 def write_ter_card(out: Path, network: Ter, recipe: Recipe, records: Sequence[Record]) -> None:
+    flags = (
+        f"--seed {recipe.seed} --steps {recipe.steps} --outlet-steps {recipe.outlet_steps} "
+        f"--pairs {recipe.pairs} --reader {recipe.reader}"
+    )
     facts = {
         "Name in messages": TerEmbedder(model_dir=out).model_name,
         "Input": "Glucose readings 1 to 15 minutes apart, on the local clock; never fills",
         "Output": f"{SIZE} values",
         "Parameters": f"{sum(parameter.numel() for parameter in network.parameters()):,}",
-        "Command": f"`vitalmend train ter DATA --out DIR --seed {recipe.seed} --steps {recipe.steps}"
-        f" --outlet-steps {recipe.outlet_steps} --pairs {recipe.pairs} --reader {recipe.reader}`",
+        "Command": f"`vitalmend train ter DATA --out DIR {flags}`",
     }
     path = (out / MODEL_FILE).with_suffix(".md")
     write_card(path, "TER glucose embedding", _SUMMARY, facts, records, {"Limits": _LIMITS})

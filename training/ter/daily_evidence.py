@@ -80,7 +80,8 @@ class _Day:
 
     def change(self, slots: int) -> Floats:
         """NaN unless both ends were observed."""
-        return self.values[:, slots:] - self.values[:, :-slots]
+        change: Floats = self.values[:, slots:] - self.values[:, :-slots]
+        return change
 
     def hours_mean(self, start: int, end: int) -> Floats:
         """The day's mean stands in for hours with no reading."""

@@ -45,7 +45,7 @@ class People:
 def cohort_weights(cohorts: Sequence[str] | NDArray[np.str_]) -> NDArray[np.float64]:
     """Each person's chance, such that a cohort counts as the square root of its size."""
     _, cohort, sizes = np.unique(cohorts, return_inverse=True, return_counts=True)
-    weights: NDArray[np.float64] = sizes[cohort] ** -0.5
+    weights: NDArray[np.float64] = np.power(sizes[cohort], -0.5)
     return weights / float(weights.sum())
 
 

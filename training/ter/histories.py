@@ -87,7 +87,8 @@ def thin(levels: Floats, cadences: Rows, random: np.random.Generator) -> Floats:
     lost = off_beat[random.integers(3, size=count)] & slowed[:, None]
     rates = np.maximum(random.uniform(-0.2, 0.35, (count, 1)), 0)
     lost |= random.random(levels.shape, np.float32) < rates
-    return levels * ~lost
+    thinned: Floats = levels * ~lost
+    return thinned
 
 
 def _cuts(times: NDArray[np.int64]) -> Rows:

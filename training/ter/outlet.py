@@ -19,6 +19,9 @@ _CALM_SD = 36.0  # mg/dL: the median day's SD is above this in type 1 cohorts, a
 _FEWEST_PEOPLE = 6  # in a group that episodes are drawn from
 _LABEL_NOISE = 2.0  # variance, against a trait's 1
 _FORECAST_ALPHA, _FORECAST_NOISE = 4.0, 0.15
+# The terms of the loss. study: a reader fitted on noisy traits works on other people. view, period:
+# the sparse view and the person's other period lie close. forecast: next week's burden can be
+# read off. swinging, calm: the person's other week can be picked out, in such cohorts.
 _WEIGHTS = {"study": 1, "view": 1, "period": 0.05, "forecast": 2, "swinging": 0.08, "calm": 0.07}
 
 

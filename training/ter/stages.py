@@ -69,7 +69,8 @@ class DailyStage:
         departures = 10 * split_cells(levels[: len(rows)])[2].flatten(1)
         tails = departures.sort(1).values[:, [14, -15]]  # the signed 5th and 95th percentiles
         loss: Tensor = self._reader(mixed, self._targets[rows]) + disagreement.mean()
-        return loss + 0.1 * self._detail_reader(codes[:, COMMON:], tails)
+        detail: Tensor = self._detail_reader(codes[:, COMMON:], tails)
+        return loss + 0.1 * detail
 
 
 class Encoded:
@@ -89,7 +90,7 @@ class Encoded:
 
     @torch.no_grad()
     def describe(self, network: Ter) -> tuple[Tensor, Tensor]:
-        parts = (tensor.split(_CHUNK) for tensor in (self.records, self.shares, self.ages))
+        parts = (torch.split(tensor, _CHUNK) for tensor in (self.records, self.shares, self.ages))
         described = [network.describe(*chunk) for chunk in zip(*parts, strict=True)]
         descriptions, days = map(torch.cat, zip(*described, strict=True))
         return descriptions, days

@@ -1,4 +1,4 @@
-"""Runs TER's three stages and its outlet, from records to an ONNX file. A stopped run resumes where it was."""
+"""Trains TER's three stages and its outlet, and exports them. A stopped run resumes."""
 
 import hashlib
 import json
@@ -14,7 +14,7 @@ from tqdm import tqdm
 from models.ter.network import Ter
 from models.ter.runner import MODEL_FILE
 from stream.readings import InputError
-from training.checkpoints import Checkpoint, step_generator
+from training.checkpoints import Checkpoint, Stateful, step_generator
 from training.people import Record
 from training.ter.card import write_ter_card
 from training.ter.export import export
@@ -87,7 +87,7 @@ class _Run:
         recipe = self._recipe
         parameters = list(stage.trained.to(self._device).parameters())
         optimiser = torch.optim.AdamW(parameters, weight_decay=0.05, fused=True)
-        parts = {"network": stage.trained, "optimiser": optimiser}
+        parts: dict[str, Stateful] = {"network": stage.trained, "optimiser": optimiser}
         checkpoint = Checkpoint(self._out / "checkpoints" / f"ter-{name}.pt", self._identity, parts)
         done = checkpoint.resume()
         for step in tqdm(range(done, steps), name, steps, initial=done, disable=None):
