@@ -6,7 +6,9 @@ import pytest
 from click.testing import CliRunner
 
 from agent.cli import main
+from agent.ter_commands import evaluate_ter
 from models.queries import DAY_MS
+from stream.readings import InputError
 from training.people import load_records
 from training.ter import benchmark, methods, probes, unlabelled
 
@@ -17,7 +19,7 @@ def few_made_up_tasks(monkeypatch):
 
 
 def evaluate(*arguments):
-    return CliRunner().invoke(main, ["evaluate", "ter", *map(str, arguments)])
+    return CliRunner().invoke(evaluate_ter, list(map(str, arguments)), catch_exceptions=False)
 
 
 def table(folder, name):
@@ -44,17 +46,16 @@ def test_the_command_scores_a_model_beside_every_control(data, tmp_path):
 
 
 def test_a_section_without_its_file_is_refused(data):
-    result = evaluate(data, "--section", "meals")
-    assert result.exit_code == 1
-    assert "`meals` needs" in result.output
+    with pytest.raises(InputError, match="`meals` needs"):
+        evaluate(data, "--section", "meals")
 
 
 def test_windows_of_people_who_were_trained_on_are_refused(data, tmp_path):
     shutil.copytree(data, tmp_path, dirs_exist_ok=True)
     with (tmp_path / benchmark.WINDOWS).open("a", encoding="utf-8") as file:
         file.write("ward,ward,p0,2024-10-05T10:00:00\n")
-    result = evaluate(tmp_path, "--section", "tasks", "--no-controls")
-    assert "p0 of ward is no `benchmark` subject" in result.output
+    with pytest.raises(InputError, match="p0 of ward is no `benchmark` subject"):
+        evaluate(tmp_path, "--section", "tasks", "--no-controls")
 
 
 def test_a_query_holds_only_its_own_days(data):

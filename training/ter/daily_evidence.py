@@ -87,7 +87,8 @@ class _Day:
         """The day's mean stands in for hours with no reading."""
         part = self.by_clock[:, start * _HOUR : end * _HOUR]
         count = (part > 0).sum(axis=1)
-        return np.where(count > 0, part.sum(axis=1) / np.maximum(count, 1), self.mean)
+        mean: Floats = np.where(count > 0, part.sum(axis=1) / np.maximum(count, 1), self.mean)
+        return mean
 
     def state(self) -> list[Floats]:
         low, high = self.share(self.values < 70), self.share(self.values > 180)
