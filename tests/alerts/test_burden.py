@@ -103,3 +103,9 @@ def test_a_missed_target_does_not_page_on_a_stale_day():
     bed = Bed().hold(300, 1440, late=600)
     assert missed(bed)
     assert not any(alert.live for alert in bed.out.alerts)
+
+
+@pytest.mark.parametrize("every", [10, 30, 60])
+def test_cuff_burden_counts_the_time_between_readings(every):
+    burden = play_days(Bed("map_cuff", every), [(80, 600), (58, 120), (80, 720)]).burden()
+    assert (burden.measured["minutes_below"], burden.measured["area_below"]) == (120, 840)

@@ -113,3 +113,10 @@ def test_a_signal_that_never_worked_is_not_suspect():
 def test_a_loose_lead_does_not_flap(zeros):
     bed = Bed("heart_rate", 1).settled().play(([0] * zeros + [75]) * 5)
     assert bed.spans("signal_suspect") == [(0, None, None)]
+
+
+def test_a_lone_reading_between_zeros_does_not_end_no_data():
+    bed = Bed("heart_rate", 1).settled().hold(0, 12)
+    bed.tick(12)
+    assert bed.play([75, 0, 0]).spans("no_data") == [(-1, None, None)]
+    assert bed.hold(75, 5).only("no_data").end_reason == "recovered"
