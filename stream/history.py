@@ -215,23 +215,26 @@ class History:
     def columns(self, start: int = NEVER, stop: int = FOREVER) -> Columns:
         return unpack(*self.stretch(start, stop)[:2], self.scale, self.base)
 
-    def readings(self) -> tuple[NDArray[np.intp], NDArray[np.int64], NDArray[np.uint32]]:
-        """The real readings' indices, times and low halves."""
-        halves = np.frombuffer(self.points, "<u4")
-        low = halves[::2].copy()
-        indices = (low & KIND < FILLED).nonzero()[0]
-        times = halves[1::2].astype(np.int64).take(indices)
+    def readings(self) -> tuple[NDArray[np.bool_], NDArray[np.uint64]]:
+        """Which points are real readings, and a copy of those."""
+        points = np.frombuffer(self.points, "<u8")
+        real = points.astype(np.uint8) & KIND < FILLED
+        return real, points[real]
+
+    def times_of(self, points: NDArray[np.uint64]) -> NDArray[np.int64]:
+        times = (points >> TIME_SHIFT).view(np.int64)
         times += self.base
-        return indices, times, low.take(indices)
+        return times
 
     def trace(self) -> Trace:
-        _, times, low = self.readings()
-        levels = (low >> LEVEL_SHIFT).astype(np.float32)
+        _, points = self.readings()
+        low = points.astype(np.uint32)
+        levels = (low >> LEVEL_SHIFT).view(np.int32).astype(np.float32)
         levels /= self.scale
-        offsets = (low >> OFFSET_SHIFT & 0x7F).astype(np.int16)
-        offsets -= 64
+        offsets = low.astype(np.int16) >> OFFSET_SHIFT & 0x7F
         offsets *= 15
-        return Trace(times, levels, offsets)
+        offsets -= 64 * 15
+        return Trace(self.times_of(points), levels, offsets)
 
     def _annotate(self, log: "array[int]", time: int, payload: int) -> None:
         log.insert(self.find(time, log), time - self.base << TIME_SHIFT | payload)

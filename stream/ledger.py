@@ -1,7 +1,6 @@
 """Remembers which episodes were published, so that a correction keeps their ids."""
 
 import struct
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -13,7 +12,8 @@ from stream.history import CHUNK_MS
 from stream.messages import AlertState
 from stream.rules import Rules
 
-_ROW = struct.Struct("<BqqqqI")
+_ROW = struct.Struct("<BqqqqI")  # the first six fields of an Entry
+_CLOSED_AT = struct.Struct("<25xq4x")
 
 
 class Entry(msgspec.Struct, array_like=True, gc=False):
@@ -44,12 +44,14 @@ class Ledger:
     def closed_entries(self) -> Iterator[Entry]:
         return (Entry(*row) for row in _ROW.iter_unpack(self.closed))
 
-    def closed_by_chunk(self) -> dict[int, bytes]:
-        """The packed rows, by the chunk of the history in which each episode was seen to end."""
-        rows: dict[int, bytes] = defaultdict(bytes)
-        for row in _ROW.iter_unpack(self.closed):
-            rows[row[4] // CHUNK_MS] += _ROW.pack(*row)
-        return rows
+    def closing_chunks(self) -> list[int]:
+        """For each row, the chunk of the history in which its episode was seen to end."""
+        return [closed_at // CHUNK_MS for (closed_at,) in _CLOSED_AT.iter_unpack(self.closed)]
+
+    def rows_in(self, chunk: int, chunks: list[int]) -> bytes:
+        """The packed rows of one chunk, given `closing_chunks`."""
+        starts = [row * _ROW.size for row, its in enumerate(chunks) if its == chunk]
+        return b"".join([self.closed[start : start + _ROW.size] for start in starts])
 
     def take_closed(self, wanted: Callable[[int, int], bool]) -> list[Entry]:
         """Remove and return the ended episodes for which `wanted(start, closed_at)` holds."""

@@ -36,13 +36,14 @@ def relearn_cadence(stream: Stream, index: int, declared: int) -> list[int]:
         elapsed = history.time_at(index) - stream.newest
         if not any(a <= elapsed < b for c, (a, b) in STEADY.items() if c != stream.cadence):
             return []
-    indices, times, low = history.readings()
-    stored = cadences_of(low)
+    real, points = history.readings()
+    times, stored = history.times_of(points), cadences_of(points.astype(np.uint8))
     earlier = int(stored[0]) if history.trimmed else 0
-    given = np.where(low & DECLARED, stored, 0)
+    given = np.where(points & DECLARED, stored, 0)
     learnt = learn_cadences(times, given, stream.care.signal.usual_cadence, earlier)
     moved = (learnt != stored).nonzero()[0]
-    for place, cadence in zip(indices[moved].tolist(), learnt[moved].tolist(), strict=True):
+    places = real.nonzero()[0][moved]
+    for place, cadence in zip(places.tolist(), learnt[moved].tolist(), strict=True):
         history.set_cadence(place, cadence)
     return times[moved].tolist()
 

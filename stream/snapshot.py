@@ -79,9 +79,9 @@ def write_changes(stream: Stream, parts: dict[str, bytes | None]) -> None:
             history.touch_chunk(chunk * CHUNK_MS)
         history.sealed = stream.newest
     if history.touched:
-        closed = stream.episodes.closed_by_chunk()
+        closing = stream.episodes.closing_chunks()
         for chunk in sorted(history.touched):
-            parts[f"{stream.signal}/{chunk}"] = _chunk(history, chunk, closed[chunk])
+            parts[f"{stream.signal}/{chunk}"] = _chunk(stream, chunk, closing)
         history.touched = None
     if stream.notes_changed:
         parts[f"{stream.signal}/notes"] = _notes(stream)
@@ -90,11 +90,11 @@ def write_changes(stream: Stream, parts: dict[str, bytes | None]) -> None:
 
 
 def whole(stream: Stream) -> dict[str, bytes]:
-    history, closed = stream.history, stream.episodes.closed_by_chunk()
+    history, closing = stream.history, stream.episodes.closing_chunks()
     parts = {
         f"{stream.signal}/{chunk}": content
-        for chunk in sorted({*history.chunks(NEVER, FOREVER), *closed})
-        if (content := _chunk(history, chunk, closed[chunk]))
+        for chunk in sorted({*history.chunks(NEVER, FOREVER), *closing})
+        if (content := _chunk(stream, chunk, closing))
     }
     return parts | {f"{stream.signal}/notes": _notes(stream), stream.signal: _head(stream)}
 
@@ -184,8 +184,9 @@ def _head(stream: Stream) -> bytes:
     return _FORMAT_BYTE + _encode(head)
 
 
-def _chunk(history: History, chunk: int, closed: bytes) -> bytes | None:
-    start = chunk * CHUNK_MS
+def _chunk(stream: Stream, chunk: int, closing: list[int]) -> bytes | None:
+    history, start = stream.history, chunk * CHUNK_MS
+    closed = stream.episodes.rows_in(chunk, closing) if chunk in closing else b""
     points = _points(history, start, min(start + CHUNK_MS, history.sealed + 1))
     if not points[1] and not closed:
         return None

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import click
 
-from agent.kafka.embedded import EmbeddedBroker
 from benchmarks.speed import contest, fill_command, scale, workload
+from benchmarks.speed.broker import broker_process
 from benchmarks.speed.contenders import Bench
 
 SUBJECTS = 2000
@@ -74,7 +74,7 @@ def main(data: Path, peers: Path, only: str | None) -> None:
     load, figures = workload.build(data), {}
     with tempfile.TemporaryDirectory() as folder:
         if only in (None, "broker"):
-            with EmbeddedBroker() as broker:
+            with broker_process() as broker:
                 bench = Bench(broker, load, Path(folder), peers.absolute())
                 figures |= asyncio.run(through_the_broker(bench))
         if only in (None, "engine"):

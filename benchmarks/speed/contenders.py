@@ -13,11 +13,11 @@ import psutil
 from aiokafka import TopicPartition
 
 from agent.kafka.clients import open_producer
-from agent.kafka.embedded import EmbeddedBroker
 from agent.kafka.outbox import Outbox, home_partition
 from agent.kafka.settings import KafkaSettings
 from agent.kafka.state_log import CLAIM, StateWriter
 from agent.kafka.topics import TOPIC_CONFIGS
+from benchmarks.speed.broker import Broker
 from benchmarks.speed.peers.logic import Setup
 from benchmarks.speed.workload import Workload
 
@@ -28,7 +28,7 @@ _PEER_MODULES = {"quix": "quix", "faust": "plain_faust", "bare": "bare"}
 
 @dataclass
 class Bench:
-    broker: EmbeddedBroker
+    broker: Broker
     workload: Workload
     folder: Path
     peer_folder: Path  # Quix Streams' environment, and the older aiokafka that Faust's driver needs
@@ -51,7 +51,9 @@ async def start(bench: Bench, name: str, subjects: int) -> AsyncIterator[Contend
     """`name` is "vitalmend", or one of the peers."""
     group = f"{name}{subjects}"
     prefix = f"{group}."
-    settings = bench.broker.settings.model_copy(update={"topic_prefix": prefix, "group": group})
+    settings = KafkaSettings.model_construct(
+        broker=bench.broker.address(), topic_prefix=prefix, group=group
+    )
     changelogs = [f"{group}-state-changelog", f"changelog__{group}--{prefix}readings--default"]
     for topic in [*map(settings.topic, TOPIC_CONFIGS), *changelogs]:
         bench.broker.create_topic(topic, PARTITIONS)

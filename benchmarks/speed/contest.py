@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections import Counter
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from itertools import islice
 
@@ -72,9 +73,10 @@ async def measure(bench: Bench, name: str, script: Script, latency: bool = True)
     async with (
         start(bench, name, script.subjects) as contender,
         ReadingSender(contender.settings) as sender,
-        subscribe(contender.settings, TOPIC_TYPES) as subscriber,
         watch_progress(contender.settings) as progress,
+        AsyncExitStack() as stack,
     ):
+        subscriber = await stack.enter_async_context(subscribe(contender.settings, TOPIC_TYPES))
 
         async def play(first: int, stop: int) -> float:
             for readings, total in zip(
@@ -92,8 +94,11 @@ async def measure(bench: Bench, name: str, script: Script, latency: bool = True)
         result = Result(seconds / sum(map(len, script.rounds[timed])) * 1e6)
         result.resident_mb = contender.process.memory_info().rss / 1e6
         _check_output(contender, received, script)
+        received.clear()
         if latency:
-            result.p99_ms = await _p99_ms(sender, subscriber, script, 0.5e6 / result.cpu_us)
+            await stack.aclose()  # the other topics would only load the driver
+            async with subscribe(contender.settings, ["traces"], from_start=False) as traces:
+                result.p99_ms = await _p99_ms(sender, traces, script, 0.5e6 / result.cpu_us)
     return result
 
 

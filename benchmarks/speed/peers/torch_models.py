@@ -51,7 +51,7 @@ def torch_filler() -> CairFiller:
 
 def torch_embedder() -> TerEmbedder:
     embedder = TerEmbedder()
-    network = Ter(embedder._session.get_outputs()[0].shape[1])
+    network = Ter()
     _load_weights(network, lambda path: export_ter(network, path, {}), model_path())
     embedder._session = _TorchSession(network)
     return embedder
