@@ -39,12 +39,13 @@ class Step:
 
 
 def rejection(record: ConsumerRecord, error: UnusableError) -> Rejected:
+    key = None if error.reason == "no_subject" else record.key  # it may be a bed
     return Rejected(
         reason=error.reason,
         detail=str(error),
         origin=f"{record.topic}/{record.partition}",
         offset=record.offset,
-        subject=record.key[:MAX_SUBJECT_LENGTH].decode(errors="replace") if record.key else None,
+        subject=key[:MAX_SUBJECT_LENGTH].decode(errors="replace") if key else None,
         payload=safe_payload(record.value),
     )
 
