@@ -11,8 +11,9 @@ from models.queries import DAY_MS, HOUR_MS, MINUTE_MS
 from stream.burden import SUFFICIENT_COVERAGE, summarise
 from stream.clock import FOREVER, NEVER
 from stream.episodes import episodes_in, is_beyond
+from stream.gaps import absent_points
 from stream.history import Columns, is_filled
-from stream.signals import AVERAGED, FILLED, MEASURED, SIGNALS
+from stream.signals import AVERAGED, FILLED, MEASURED, MISSING, SIGNALS
 from stream.state import Stream
 
 _ROW_SPAN_MS = 4 * HOUR_MS
@@ -63,12 +64,16 @@ def _describe(stream: Stream, whole: bool) -> StreamView:
 
 
 def _points(columns: Columns) -> Points:
-    seconds = columns.times // 1000
+    # A short gap in a signal that is never filled has no mark, but no line may cross it either.
+    times, real = columns.times, columns.kinds < FILLED
+    absent = absent_points(np.diff(times), columns.cadences[1:].astype(np.int64))
+    after_gap = np.flatnonzero((absent > 0) & real[:-1] & real[1:]) + 1
+    seconds = np.insert(times, after_gap, (times[after_gap - 1] + times[after_gap]) // 2) // 1000
     return Points(
         int(seconds[0]) * 1000,
         np.diff(seconds, prepend=seconds[0]).tolist(),
-        columns.levels.round(2).tolist(),
-        columns.kinds.tolist(),
+        np.insert(columns.levels, after_gap, 0).round(2).tolist(),
+        np.insert(columns.kinds, after_gap, MISSING).tolist(),
         columns.lower.round(1).tolist(),
         columns.upper.round(1).tolist(),
     )

@@ -27,10 +27,10 @@ REPEATS = 15
 def seed(engine, ward, count):
     readings = ward.history() + [r for _ in range(7 * 1440) for r in ward.next_minute()]
     engine.process([Arrival(r, position_of(at), "", at) for at, r in enumerate(readings)], None)
+    engine.take_changes()
     sensors = [engine.snapshot(subject) for subject in engine.streams if "cgm" in subject]
     for number in range(count - len(engine.streams)):
         engine.restore(f"copy-{number}", sensors[number % len(sensors)])
-    engine.take_changes()
 
 
 async def measure(client, url):
@@ -64,7 +64,9 @@ async def first_paint(url):
 
 
 async def main(broker, count):
-    app, ward = create_app(broker.settings, AgentSettings(web_port=0)), Ward(datetime.now(UTC))
+    # The copies of a subject in a dropout would all raise no_data in the middle of a measurement.
+    settings = AgentSettings(web_port=0, no_data_after="1d")
+    app, ward = create_app(broker.settings, settings), Ward(datetime.now(UTC))
     app.readings.clock = ward.clock_ms
     async with running(app), aiohttp.ClientSession() as client:
         while not app.readings.ready:  # noqa: ASYNC110

@@ -3,11 +3,14 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from agent.kafka.clients import open_producer
+from agent.kafka.clients import SetupError, open_producer
+from agent.kafka.embedded import EmbeddedBroker
 from agent.kafka.subjects import send_settings
 from agent.web import peers
+from agent.web.topic import ensure_page_topic
 from stream.signals import FILLED, MISSING
 from stream.subjects import SubjectSettings
+from tests.kafka.test_cluster import Cluster
 
 STEADY = [110] * 12
 
@@ -111,7 +114,7 @@ async def test_subjects_with_little_or_nothing_to_show(site):
         *site.readings("wrong-unit", [5.5]),
         *site.readings("one", ["low"]),
         *site.readings("context", [97, 98], "spo2", 1),
-        *site.readings("cuff", [80, None, None, 60], "map_cuff", 15),
+        *site.readings("cuff", [80, 81, 80, None, None, 60], "map_cuff", 15),
         *site.readings("flat", [100] * 600),
     ]
     async with site.worker() as app:
@@ -127,6 +130,7 @@ async def test_subjects_with_little_or_nothing_to_show(site):
             for query in ("subject?subject=nobody", "subject", "ward?after_rank=x", "ward?limit=9")
         ]
     assert len(rows) == 5
+    assert rows["cuff"]["streams"][0]["points"]["kinds"] == [0, 0, 0, MISSING, 0]
     assert [alert["kind"] for alert in rows["wrong-unit"]["streams"][0]["alerts"]] == ["data_fault"]
     assert rows["one"]["streams"][0]["latest"]["trend"] is None
     assert refused == [404, 400, 400, 400]
@@ -194,3 +198,14 @@ async def test_a_worker_that_cannot_use_the_page_topic_still_works(site, caplog)
         await site.feed(site.readings("ann", STEADY), app)
         assert names(await site.ask(app, "ward")) == ["ann"]
         await site.until(lambda: "vitals.page needs two partitions" in caplog.text)
+
+
+async def test_the_page_topic_is_created_where_a_broker_can():
+    cluster = Cluster()
+    with EmbeddedBroker(relay=cluster) as cluster.broker:
+        cluster.refuses_creation = True
+        with pytest.raises(SetupError, match="Authorization"):
+            await ensure_page_topic(cluster.broker.settings)
+        cluster.refuses_creation = False
+        await ensure_page_topic(cluster.broker.settings)
+    assert cluster.created == {"vitals.page": (2, 1)}

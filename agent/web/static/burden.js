@@ -3,7 +3,16 @@
 import { byId, html } from "./dom.js";
 import { DAY, SIGNAL_NAMES, duration, level, metricName, percent, unitOf } from "./words.js";
 
-const GLUCOSE = ["above_250", "above_range", "in_range", "below_range", "below_54", "mean", "cv", "gmi"];
+const GLUCOSE = [
+  "above_250",
+  "above_range",
+  "in_range",
+  "below_range",
+  "below_54",
+  "mean",
+  "cv",
+  "gmi",
+];
 const ICU = ["minutes_below", "minutes_above", "area_below", "mean"];
 // Where a gap hides the most that matters.
 const TELLING = ["below_range", "minutes_below", "above_range", "minutes_above"];
@@ -28,7 +37,11 @@ export function story(streams) {
   const fill = (text) => html("b", { class: "fill-text" }, text);
   const parts = [`${opening}, and `, fill(`${duration(filled * DAY)} more was filled`), ". "];
   const shown = (metrics, metric) => figure(stream, metric, metrics[metric] ?? null);
-  const metric = TELLING.find((metric) => shown(measured, metric) !== shown(with_fills, metric) && with_fills[metric] > measured[metric]);
+  const metric = TELLING.find(
+    (metric) =>
+      shown(measured, metric) !== shown(with_fills, metric) &&
+      with_fills[metric] > measured[metric],
+  );
   if (metric) {
     const side = metric.includes("below") ? "below" : "above";
     parts.push(`Time ${side} range is `, html("b", {}, shown(measured, metric)));
@@ -57,11 +70,22 @@ function table(stream) {
         html("th", { scope: "row" }, metricName(stream, metric)),
         cell(figure(stream, metric, measured[metric])),
         cell(figure(stream, metric, with_fills[metric]), "fill-text"),
-        targets.size > 0 && cell([missed.has(metric) && "✗ ", target], missed.has(metric) ? "low" : "note"),
+        targets.size > 0 &&
+          cell([missed.has(metric) && "✗ ", target], missed.has(metric) ? "low" : "note"),
       );
     });
-  const heads = [SIGNAL_NAMES[stream.signal], "Measured", "With fills", ...(targets.size ? ["Target"] : [])];
-  const head = html("tr", {}, heads.map((text) => html("th", { scope: "col" }, text)));
-  const caution = !sufficient && html("caption", { class: "note" }, "Under 70% of the day was measured.");
+  const heads = [
+    SIGNAL_NAMES[stream.signal],
+    "Measured",
+    "With fills",
+    ...(targets.size ? ["Target"] : []),
+  ];
+  const head = html(
+    "tr",
+    {},
+    heads.map((text) => html("th", { scope: "col" }, text)),
+  );
+  const caution =
+    !sufficient && html("caption", { class: "note" }, "Under 70% of the day was measured.");
   return html("table", {}, caution, html("thead", {}, head), html("tbody", {}, rows));
 }

@@ -5,7 +5,9 @@ import * as paint from "./paint.js";
 import { extent, isFill, isReading, reading, statusOf, unpack } from "./points.js";
 import { DAY, HOUR, MINUTE, clock, date, level, moment, scaleOf, unitOf } from "./words.js";
 
-const STEPS = [5, 10, 15, 30].map((n) => n * MINUTE).concat([1, 2, 3, 6, 12, 24, 48].map((n) => n * HOUR));
+const STEPS = [5, 10, 15, 30]
+  .map((n) => n * MINUTE)
+  .concat([1, 2, 3, 6, 12, 24, 48].map((n) => n * HOUR));
 
 export class Chart {
   #plot;
@@ -48,17 +50,32 @@ export class Chart {
       {
         width: this.holder.clientWidth,
         height: this.height,
-        padding: [4, 14, 0, 0],
+        padding: [8, 14, 0, 0],
         legend: { show: false },
         scales: {
           x: { time: false, range: () => this.limits.x },
           y: { range: () => this.limits.y },
         },
         axes: [
-          { ...axis, size: 24, gap: 4, splits: (_, __, from, to) => this.#ticks(from, to), values: (_, ticks) => this.#labels(ticks) },
-          { ...axis, size: 40, space: 28, grid: { show: false }, ...(strip && { values: () => [] }) },
+          {
+            ...axis,
+            size: 24,
+            gap: 4,
+            splits: (_, __, from, to) => this.#ticks(from, to),
+            values: (_, ticks) => this.#labels(ticks),
+          },
+          {
+            ...axis,
+            size: 40,
+            space: 28,
+            grid: { show: false },
+            ...(strip && { values: () => [] }),
+          },
         ],
-        series: [{}, { stroke: paint.colour("ink"), width: strip ? 1 : 1.6, points: { show: false } }],
+        series: [
+          {},
+          { stroke: paint.colour("ink"), width: strip ? 1 : 1.6, points: { show: false } },
+        ],
         cursor: {
           y: false,
           points: { show: false },
@@ -126,10 +143,17 @@ export class Chart {
     const [stream, point] = [this.stream, this.points[plot.cursor.idx]];
     this.#tip.hidden = !point || plot.cursor.left < 0;
     if (this.#tip.hidden) return;
-    const value = (isReading(point) || isFill(point)) && `${reading(stream, point)} ${unitOf(stream)} `;
-    const interval = isFill(point) && `90% interval ${level(stream, point.lower)}–${level(stream, point.upper)}`;
+    const value =
+      (isReading(point) || isFill(point)) && `${reading(stream, point)} ${unitOf(stream)} `;
+    const interval =
+      isFill(point) && `90% interval ${level(stream, point.lower)}–${level(stream, point.upper)}`;
     this.#tip.replaceChildren(
-      html("div", { class: isFill(point) ? "fill-text" : "" }, html("b", {}, value), statusOf(point)),
+      html(
+        "div",
+        { class: isFill(point) ? "fill-text" : "" },
+        html("b", {}, value),
+        statusOf(point),
+      ),
       html("div", {}, interval),
       html("div", { class: "note" }, moment(stream, point.time)),
     );

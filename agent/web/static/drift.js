@@ -9,14 +9,23 @@ export function showDrift(drift, stream) {
   byId("drift-card").hidden = !stream;
   if (!stream) return;
   if (!drift) {
-    byId("drift").replaceChildren(html("p", { class: "note" }, "It needs more than a day of glucose."));
+    byId("drift").replaceChildren(
+      html("p", { class: "note" }, "It needs more than a day of glucose."),
+    );
     return;
   }
   const whole = `the ${drift.days}-day embedding`;
-  const figure = (picture, caption) => html("figure", {}, picture, html("figcaption", { class: "note" }, caption));
+  const figure = (picture, caption) =>
+    html("figure", {}, picture, html("figcaption", { class: "note" }, caption));
   byId("drift").replaceChildren(
-    figure(path(drift, stream), `Each dot embeds 24 hours, and darker is later. The cross is ${whole}.`),
-    figure(distances(drift, stream), `How unlike ${whole} each 24 hours were: cosine distance in ${drift.dimensions} dimensions.`),
+    figure(
+      path(drift, stream),
+      `Each dot embeds 24 hours, and darker is later. The cross is ${whole}.`,
+    ),
+    figure(
+      distances(drift, stream),
+      `How unlike ${whole} each 24 hours were: cosine distance in ${drift.dimensions} dimensions.`,
+    ),
   );
 }
 
@@ -37,7 +46,8 @@ function path(drift, stream) {
   });
   // One scale for both axes, so that distances look as they are.
   const scale = (SIDE - 2 * EDGE) / Math.max(...spans.map(([a, b]) => b - a), 1e-6);
-  const put = (place) => place.map((at, axis) => SIDE / 2 + scale * (at - (spans[axis][0] + spans[axis][1]) / 2));
+  const put = (place) =>
+    place.map((at, axis) => SIDE / 2 + scale * (at - (spans[axis][0] + spans[axis][1]) / 2));
   const [places, [x, y]] = [drift.places.map(put), put([0, 0])];
   return svg(
     "svg",
@@ -56,11 +66,15 @@ function distances(drift, stream) {
     EDGE + ((WIDE - 2 * EDGE) * (time - first)) / (last - first),
     floor - ((floor - top) * drift.distances[index]) / most,
   ]);
-  const label = (x, y, text, anchor = "start") => svg("text", { x, y, "text-anchor": anchor }, text);
+  const label = (x, y, text, anchor = "start") =>
+    svg("text", { x, y, "text-anchor": anchor }, text);
   return svg(
     "svg",
     { viewBox: `0 0 ${WIDE} ${SIDE}`, role: "img", "aria-label": "Its distance over time" },
-    svg("path", { class: "rule", d: [top, floor].map((y) => `M${EDGE} ${y}H${WIDE - EDGE}`).join("") }),
+    svg("path", {
+      class: "rule",
+      d: [top, floor].map((y) => `M${EDGE} ${y}H${WIDE - EDGE}`).join(""),
+    }),
     svg("polyline", { points: places }),
     dots(drift, stream, places),
     label(EDGE, top - 7, most.toFixed(2)),

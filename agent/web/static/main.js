@@ -23,8 +23,13 @@ const wardPoll = new Poll({
     const { unheard, partitions, workers, notice, ward } = answer;
     setLink(true, workers > 1 ? `Live, ${workers} workers` : "Live");
     say("notice", notice);
-    say("trouble", unheard.length && `Some subjects are not shown: no worker answered for ${unheard.length} of ${partitions} partitions. A worker may be starting or down.`);
-    if (!view && ward.rows.length && sideBySide.matches) location.replace(linkTo(ward.rows[0].subject));
+    say(
+      "trouble",
+      unheard.length &&
+        `Some subjects are not shown: no worker answered for ${unheard.length} of ${partitions} partitions. A worker may be starting or down.`,
+    );
+    if (!view && ward.rows.length && sideBySide.matches)
+      location.replace(linkTo(ward.rows[0].subject));
     byId("worse").disabled = !cursors.length;
     showWard(answer, view?.name);
   },
@@ -32,7 +37,10 @@ const wardPoll = new Poll({
     if (error.status === 401) return askForToken();
     const cause = error instanceof Refusal ? error.message : "the worker does not answer";
     setLink(false, "Not updating");
-    say("trouble", `${heardAt ? `Not updated since ${heardAt.toLocaleTimeString()}` : "Waiting"}: ${cause}.`);
+    say(
+      "trouble",
+      `${heardAt ? `Not updated since ${heardAt.toLocaleTimeString()}` : "Waiting"}: ${cause}.`,
+    );
   },
 });
 

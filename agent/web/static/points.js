@@ -3,7 +3,8 @@
 import { MINUTE, level } from "./words.js";
 
 // The kinds of stream/signals.py.
-const [MEASURED, BELOW_RANGE, ABOVE_RANGE, AVERAGED, FILLED, PROVISIONAL, MISSING] = Array(7).keys();
+const [MEASURED, BELOW_RANGE, ABOVE_RANGE, AVERAGED, FILLED, PROVISIONAL, MISSING] =
+  Array(7).keys();
 
 const STATUS = {
   [MEASURED]: "measured",

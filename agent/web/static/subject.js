@@ -72,7 +72,10 @@ export class SubjectView {
       follow: () => this.#look(this.#span, null),
     };
     for (const { signal } of this.streams) {
-      const holder = html("div", { role: "img", "aria-label": `${words.SIGNAL_NAMES[signal]} trace` });
+      const holder = html("div", {
+        role: "img",
+        "aria-label": `${words.SIGNAL_NAMES[signal]} trace`,
+      });
       byId("charts").append(html("figure", {}, html("figcaption"), holder));
       const height = this.streams.length === 1 ? 290 : this.#charts.size ? 120 : 200;
       this.#charts.set(signal, new Chart(holder, { height, ...actions }));
@@ -93,8 +96,9 @@ export class SubjectView {
     const end = this.#end ?? newest;
     const shown = [end - this.#span, end];
     for (const stream of this.streams) this.#charts.get(stream.signal).show(stream, shown);
-    const first = Math.min(this.streams[0].points.start, newest - DAY / 2);
-    this.#strip.show(this.streams[0], [first, newest], shown);
+    const first = Math.min(...this.streams.map(({ points }) => points.start));
+    const long = this.streams.find(({ points }) => points.start <= (first + newest) / 2);
+    this.#strip.show(long, [Math.min(first, newest - DAY / 2), newest], shown);
     press(byId("spans"), this.#end === null && this.#span / HOUR);
     byId("charts").dataset.hours = (this.#span / HOUR).toFixed(1);
   }

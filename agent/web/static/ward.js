@@ -2,7 +2,17 @@
 
 import { byId, html, showList, span, svg } from "./dom.js";
 import { extent, isReading, reading, unpack } from "./points.js";
-import { HOUR, SIGNAL_NAMES, alertChips, count, duration, percent, unitOf } from "./words.js";
+import {
+  DAY,
+  HOUR,
+  SIGNAL_NAMES,
+  alertChips,
+  count,
+  duration,
+  fullDate,
+  percent,
+  unitOf,
+} from "./words.js";
 
 const [WIDTH, HEIGHT, SPAN] = [120, 30, 4 * HOUR];
 const TRENDS = [
@@ -33,7 +43,9 @@ export function showWard({ ward, now }, chosen) {
   for (const row of byId("rows").children) row.setAttribute("aria-current", row.key === chosen);
 
   byId("no-rows").hidden = ward.rows.length > 0;
-  byId("no-rows").textContent = ward.subjects ? "No subject matches." : "No readings have come yet.";
+  byId("no-rows").textContent = ward.subjects
+    ? "No subject matches."
+    : "No readings have come yet.";
   const before = ward.matching - ward.following;
   byId("pages").hidden = ward.rows.length === ward.matching;
   byId("better").disabled = ward.following === ward.rows.length;
@@ -61,8 +73,13 @@ function streamLine(stream, now) {
 export function latest(stream, now) {
   const { time, zone, trend, current_until } = stream.latest;
   const value = html("b", {}, reading(stream, stream.latest));
-  if (now > current_until) {
-    const age = html("small", {}, `${duration(now - time)} ago`);
+  const recorded = time < now - 7 * DAY || time > now + DAY; // a file's dates may be of any year
+  if (recorded || now > current_until) {
+    const age = html(
+      "small",
+      {},
+      recorded ? fullDate(stream, time) : `${duration(now - time)} ago`,
+    );
     return span("latest stale", value, html("small", {}, unitOf(stream)), age);
   }
   const [arrow, meaning] = trend === null ? ["", "no trend"] : TRENDS[trend + 2];
@@ -86,7 +103,8 @@ function sparkline(stream) {
   const [least, most] = extent(stream, points);
   const y = (at) => Math.max(0, Math.min(HEIGHT, (HEIGHT * (most - at)) / (most - least)));
   const x = (time) => WIDTH - 2 - ((WIDTH - 2) * (stream.latest.time - time)) / SPAN;
-  const at = (point, field = "level") => `${x(point.time).toFixed(1)} ${y(point[field]).toFixed(1)}`;
+  const at = (point, field = "level") =>
+    `${x(point.time).toFixed(1)} ${y(point[field]).toFixed(1)}`;
   const line = points.map((point, index) => {
     if (!isReading(point)) return "";
     return isReading(points[index - 1]) ? `L${at(point)}` : `M${at(point)}h0`;

@@ -52,10 +52,12 @@ export function duration(ms) {
 
 const formatter = (options) => new Intl.DateTimeFormat("en-GB", { timeZone: "UTC", ...options });
 const DATE = formatter({ weekday: "short", day: "numeric", month: "short" });
+const FULL_DATE = formatter({ dateStyle: "medium" });
 const TIME = formatter({ hour: "2-digit", minute: "2-digit" });
 const local = (stream, time) => time + stream.utc_offset_minutes * MINUTE;
 
 export const date = (stream, time) => DATE.format(local(stream, time)).replace(",", "");
+export const fullDate = (stream, time) => FULL_DATE.format(local(stream, time));
 export const clock = (stream, time) => TIME.format(local(stream, time));
 export const moment = (stream, time) => `${date(stream, time)}, ${clock(stream, time)}`;
 
