@@ -4,6 +4,7 @@ A subject's readings are taken in order. When one closes a gap, that subject wai
 go on, and all waiting gaps are filled in one call. So the messages do not depend on the batching.
 """
 
+import math
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from operator import attrgetter
@@ -103,9 +104,9 @@ class Engine:
         hourly.finish()
         return out
 
-    def tick(self, now: int) -> Output:
-        """Raise `no_data`, and drop the streams that have been silent past the history's span."""
-        return Output(alerts=timers.tick(self._ward, now))
+    def tick(self, now: int, most: float = math.inf) -> Output:
+        """Raise `no_data`, and drop streams silent past the history's span: `most` at a time."""
+        return Output(alerts=timers.tick(self._ward, now, most))
 
     def configure(self, subject: str, settings: SubjectSettings | None) -> Output:
         return Output(alerts=timers.configure(self._ward, subject, settings))

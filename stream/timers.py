@@ -8,10 +8,12 @@ from stream.subjects import SubjectSettings
 from stream.ward import Ward
 
 
-def tick(ward: Ward, now: int) -> list[Alert]:
+def tick(ward: Ward, now: int, most: float) -> list[Alert]:
     raised: list[Alert] = []
     expired = []
     for stream in ward:
+        if len(raised) + len(expired) >= most:
+            break
         if stream.heard_at is None:
             stream.heard_at = now
         silence = now - stream.heard_at

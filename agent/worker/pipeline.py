@@ -23,6 +23,9 @@ log = logging.getLogger(__name__)
 # Escaped again, a sender's long text could make a record that the broker would never take.
 _LONGEST_TEXT = 4096
 
+# When a feed stops, every stream falls silent at once, and each may have to be stored whole.
+_STREAMS_PER_TICK = 1000
+
 Fetched = Mapping[TopicPartition, Sequence[ConsumerRecord]]
 
 
@@ -95,12 +98,14 @@ class Pipeline:
         step.readings, step.forwarded = len(arrivals), len(strays)
         return step
 
-    def tick(self, now: int) -> tuple[Step, Step]:
-        """The alerts that end as their stream is dropped, and then the rest with the state."""
-        alerts = self._engine.tick(now).alerts
+    def tick(self, now: int) -> tuple[Step, Step, bool]:
+        """The alerts that end with their stream; the rest, with the state; and if that is all."""
+        streams = self._engine.stream_count
+        alerts = self._engine.tick(now, _STREAMS_PER_TICK).alerts
         rest = self._step([Output(alerts=[alert for alert in alerts if alert.state != "ended"])])
         ends = self._step([Output(alerts=[alert for alert in alerts if alert.state == "ended"])])
-        return ends, rest
+        dropped = streams - self._engine.stream_count
+        return ends, rest, rest.published["alerts"] + dropped < _STREAMS_PER_TICK
 
     def configure(self, changes: Mapping[str, SubjectSettings | None]) -> Step:
         return self._step([self._engine.configure(*change) for change in changes.items()])

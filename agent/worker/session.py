@@ -184,8 +184,9 @@ class Session(ConsumerRebalanceListener):  # type: ignore[misc]
         if self._due_tick is not None:
             now, ends = self._due_tick
             if all(owned[partition].position >= end for partition, end in ends.items()):
-                self._due_tick = None
-                endings, rest = await self._on_thread(self._pipeline.tick, now)
+                endings, rest, finished = await self._on_thread(self._pipeline.tick, now)
+                if finished:
+                    self._due_tick = None
                 await self.ledger.publish(endings)  # a dropped stream leaves no state to repeat
                 await self.ledger.store_then_publish(rest)
                 self._next_tick = time.monotonic() + self._engine.stream_count / _STREAMS_PER_S

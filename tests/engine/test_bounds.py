@@ -138,3 +138,10 @@ def test_a_gap_that_the_model_fails_on_is_missing_and_alerts_go_on(filler, fault
     assert added == {"low": "missing", "calm": "filled"}
     assert engine.counters.model_failures == 1
     assert [(e.subject, e.kind, e.live) for e in episodes(messages)] == [("low", "hypo_l1", True)]
+
+
+def test_a_mass_silence_is_raised_a_few_streams_at_a_time(new_engine):
+    engine = new_engine()
+    play(engine, arrivals([reading(0, 110.0, subject=name) for name in "abcde"]), now=ms(0))
+    ticks = [[alert.subject for alert in engine.tick(ms(30), most=2).alerts] for _ in range(4)]
+    assert ticks == [["a", "b"], ["c", "d"], ["e"], []]
