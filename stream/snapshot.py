@@ -7,7 +7,6 @@
 Each part is a format byte, then a MessagePack array. Points are `history.py`'s, little-endian.
 """
 
-from array import array
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
@@ -145,12 +144,11 @@ def _load(stream: Stream, parts: Mapping[str, bytes]) -> None:
     if thresholds != stream.care.rules.moved_thresholds:
         stream.care = replace(stream.care, rules=rules_for(stream.signal, "default", thresholds))
     stretches = [*(chunks[chunk].points for chunk in sorted(chunks)), head.tail]
-    history.points, history.intervals, history.microseconds = (
-        array("Q", b"".join([_moved(logs[log], base - history.base) for base, *logs in stretches]))[
-            :
-        ]
-        for log in range(3)
-    )
+    # `frombytes` leaves room to grow: else the next reading moves the log, and leaves a hole.
+    for place, log in enumerate((history.points, history.intervals, history.microseconds)):
+        log.frombytes(
+            b"".join([_moved(own[place], base - history.base) for base, *own in stretches])
+        )
     episodes.closed = b"".join([chunks[chunk].closed for chunk in sorted(chunks)])
     stream.refresh()
     stream.schedule()
