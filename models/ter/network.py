@@ -9,8 +9,7 @@ from models.ter.daily import CODE, HARMONICS, RHYTHM, DailyEncoder
 from models.ter.features import DAYS
 
 DESCRIPTION = 2 * CODE + RHYTHM
-SUMMARY, CORE, TRAITS = 10, 4, 16
-SIZE = CORE + TRAITS
+SUMMARY, TRAITS = 10, 16
 
 _HIDDEN = -1e4  # an attention score that softmax turns into exactly nothing
 _MEMORY_WIDTH = 16
@@ -110,33 +109,26 @@ def split_records(records: Tensor, shares: Tensor) -> tuple[Tensor, Tensor, Tens
 
 
 class Outlet(nn.Module):
-    """Turns the wide description of a history into a vector that a small study can use.
+    """Adds to the state what tells one person from another, which evidence alone does not teach.
 
-    A probe fitted on fifty people overfits every direction in which people differ. So the vector
-    has a core of a few directions, and finer traits behind a learnt gate, which opens for the wide
-    swings of glucose that take more than the core to tell apart.
+    Every direction in which people differ is one more for a small study's probe to overfit. So the
+    finer traits pass through a learnt gate, and count only where they are needed.
     """
 
     def __init__(self) -> None:
         super().__init__()
-        self.project = nn.Linear(DESCRIPTION, SUMMARY + TRAITS).requires_grad_(False)
-        self.bend = nn.Sequential(
-            nn.Linear(SUMMARY + 1, 64),
-            nn.SiLU(),
-            nn.Linear(64, 64),
-            nn.SiLU(),
-            nn.Linear(64, CORE + 1),
-        )
-        self.straight = nn.Linear(SUMMARY, CORE, bias=False)
-        # A rotation, so that standardising each coordinate cannot blow up a gated trait.
-        self.rotate = nn.Linear(SIZE, SIZE).requires_grad_(False)
-        nn.init.orthogonal_(self.rotate.weight)
+        self.project = nn.Linear(DESCRIPTION, CODE + SUMMARY + TRAITS).requires_grad_(False)
+        self.gate = nn.Sequential(nn.Linear(SUMMARY + 1, 32), nn.SiLU(), nn.Linear(32, 1))
+        self.from_state = _zeroed(nn.Linear(CODE + SUMMARY, CODE))
+        self.from_traits = nn.Linear(TRAITS, CODE, bias=False)
 
     def forward(self, descriptions: Tensor, days: Tensor) -> Tensor:
-        summary, traits = self.project(descriptions).split([SUMMARY, TRAITS], dim=1)
-        bent, gate = self.bend(torch.cat([summary, days / 3 - 1], dim=1)).split([CORE, 1], dim=1)
-        parts = [bent + self.straight(summary), torch.sigmoid(gate - 2) * traits]
-        vectors: Tensor = self.rotate(torch.cat(parts, dim=1))
+        state, summary, traits = self.project(descriptions).split([CODE, SUMMARY, TRAITS], dim=1)
+        gate = torch.sigmoid(self.gate(torch.cat([summary, days / 3 - 1], dim=1)) - 2)
+        update = self.from_state(torch.cat([state, summary], dim=1)) + self.from_traits(
+            gate * traits
+        )
+        vectors: Tensor = state + update
         return vectors
 
 

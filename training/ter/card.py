@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from models.ter.network import SIZE, Ter
+from models.ter.daily import CODE
+from models.ter.network import Ter
 from models.ter.runner import MODEL_FILE, TerEmbedder
 from training.cards import write_card
 from training.people import Record
@@ -31,7 +32,7 @@ def write_ter_card(out: Path, network: Ter, recipe: Recipe, records: Sequence[Re
     facts = {
         "Name in messages": TerEmbedder(model_dir=out).model_name,
         "Input": "Glucose readings 1 to 15 minutes apart, on the local clock; never fills",
-        "Output": f"{SIZE} values",
+        "Output": f"{CODE} values",
         "Parameters": f"{sum(parameter.numel() for parameter in network.parameters()):,}",
         "Command": f"`vitalmend train ter DATA --out DIR {flags}`",
     }

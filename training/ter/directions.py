@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.linalg import eigh
 from scipy.stats import norm, rankdata
 
+from models.ter.daily import CODE
 from models.ter.features import Floats
 from models.ter.network import SUMMARY, TRAITS
 from training.ter.daily_evidence import EXTREME, STATE, Mask
@@ -20,7 +21,7 @@ _VIEW_PENALTY = 3.0
 Doubles = NDArray[np.float64]
 
 
-def usual_evidence(histories: Histories) -> Floats:
+def _usual_evidence(histories: Histories) -> Floats:
     """A pair's state and extreme evidence as normal scores, which spread out the healthy range."""
     ranks = rankdata(histories.evidence[:, [*STATE, *EXTREME]], axis=0)
     scores: Floats = norm.ppf(ranks / (len(ranks) + 1)).astype(np.float32)
@@ -30,7 +31,7 @@ def usual_evidence(histories: Histories) -> Floats:
 def fit_directions(
     descriptions: Doubles, histories: Histories, weeks: Mask
 ) -> tuple[Doubles, Doubles]:
-    """The weights and biases that give the summary, then the traits.
+    """The weights and biases that give the standardised state, the summary and the traits.
 
     `descriptions` holds every dense view, then every sparse one. `weeks` marks the long pairs.
     """
@@ -48,7 +49,7 @@ def fit_directions(
     forecasts = np.linalg.solve(penalised, centred.T @ outcomes / len(centred))
 
     # Reduced-rank regression on the evidence.
-    explained = dense.T @ usual_evidence(histories) / len(dense)
+    explained = dense.T @ _usual_evidence(histories) / len(dense)
     penalised = _moments(dense) + views + 0.003 * identity
     evidence = _leading(explained @ explained.T, penalised, SUMMARY - FORECASTS)
 
@@ -60,8 +61,10 @@ def fit_directions(
     traits = _leading(_moments(centred), within, TRAITS)
     traits /= (centred @ traits).std()
 
-    weights = np.concatenate([forecasts, evidence, traits], axis=1) / scale[:, None]
-    offsets = np.concatenate([np.zeros(SUMMARY), week_centre @ traits])
+    weights = (
+        np.concatenate([identity[:, :CODE], forecasts, evidence, traits], axis=1) / scale[:, None]
+    )
+    offsets = np.concatenate([np.zeros(CODE + SUMMARY), week_centre @ traits])
     return weights.T, -centre @ weights - offsets
 
 

@@ -57,9 +57,7 @@ def train(
     for name in ("context", "memory"):
         stage = HistoryStage(network, histories, encoded, recipe, memory=name == "memory")
         run.fit(name, stage, recipe.steps)
-    outlet = OutletStage(network, histories, encoded)
-    run.fit("outlet", outlet, recipe.outlet_steps)
-    outlet.normalise()
+    run.fit("outlet", OutletStage(network, histories, encoded), recipe.outlet_steps)
     export(network, out / MODEL_FILE, {"recipe": json.dumps(asdict(recipe))})
     write_ter_card(out, network, recipe, records)
     return network
