@@ -11,7 +11,7 @@ from agent.flags import with_settings
 from stream.readings import InputError
 
 # Spelt out, so that `--help` needs neither torch nor scikit-learn.
-_SECTIONS = ("unlabelled", "tasks", "history", "budget", "meals")
+_SECTIONS = ("unlabelled", "tasks", "history", "budget", "meals", "speed")
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 
 _data = click.argument("data", type=click.Path(exists=True, path_type=Path))

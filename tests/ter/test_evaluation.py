@@ -10,12 +10,12 @@ from agent.ter_commands import evaluate_ter
 from models.queries import DAY_MS
 from stream.readings import InputError
 from training.people import load_records
-from training.ter import benchmark, methods, probes, unlabelled
+from training.ter import benchmark, methods, probes, speed, unlabelled
 
 
 @pytest.fixture(autouse=True)
-def few_made_up_tasks(monkeypatch):
-    monkeypatch.setattr(unlabelled, "_PROBE_TASKS", 4)
+def few_streams(monkeypatch):
+    monkeypatch.setattr(speed, "STREAMS", 4)
 
 
 def evaluate(*arguments):
@@ -30,7 +30,7 @@ def table(folder, name):
 def test_the_command_scores_a_model_beside_every_control(data, tmp_path):
     flags = ["--steps", "2", "--outlet-steps", "2", "--pairs", "64", "--out", str(tmp_path)]
     CliRunner().invoke(main, ["train", "ter", str(data), *flags])
-    sections = [f"--section={name}" for name in ("unlabelled", "tasks", "budget")]
+    sections = [f"--section={name}" for name in ("unlabelled", "tasks", "budget", "speed")]
     out = tmp_path / "scores"
     flags = ["--model-dir", tmp_path, "--out", out, "--repeats", 1, "--split", "val"]
     result = evaluate(data, *flags, *sections)
@@ -42,6 +42,7 @@ def test_the_command_scores_a_model_beside_every_control(data, tmp_path):
     assert tasks["Hand features"][1] > 90
     assert np.isfinite(list(table(out, "unlabelled-val").values())).all()
     assert list(table(out, "budget")) == ["1", "2", "5", "10", "all"]
+    assert list(table(out, "speed")) == ["5"]
     assert (out / "ter.png").stat().st_size > 1000
 
 

@@ -20,7 +20,6 @@ _LIMITS = """\
 - It is not a medical device, and a vector is not a diagnosis.
 - Vectors of different models, or of different seeds, are not comparable.
 - A sensor that reads high or low moves the vector, as a real change of level would.
-- It describes a person's usual glucose, and says little about the last few hours.
 - It knows only the kinds of people in the sets above."""
 
 

@@ -14,7 +14,7 @@ from models.ter.runner import TerEmbedder
 from stream.readings import InputError
 from training.cards import markdown_table
 from training.people import Record
-from training.ter import benchmark, methods, unlabelled
+from training.ter import benchmark, methods, speed, unlabelled
 from training.ter.probes import METRICS
 from training.ter.recipe import Recipe
 from training.ter.train import train
@@ -24,6 +24,7 @@ _NEEDS = {
     "unlabelled": (),
     **dict.fromkeys(("tasks", "history", "budget"), (benchmark.WINDOWS, benchmark.LABELS)),
     "meals": (benchmark.MEALS,),
+    "speed": (),
 }
 _BUDGETS = (1, 2, 5, 10)  # labelled subjects of each class
 
@@ -85,7 +86,7 @@ class Evaluation:
     ) -> None:
         self._data, self._records, self._splits, self._repeats = data, records, splits, repeats
         self._models = {embedder.model_name: methods.served(embedder) for embedder in embedders}
-        self._first = embedders[0].model_name
+        self._embedder, self._first = embedders[0], embedders[0].model_name
         self._methods: dict[str, methods.Method] = {
             **self._models,
             HAND: methods.hand_features,
@@ -109,7 +110,6 @@ class Evaluation:
                     *unlabelled.next_week(method, fit_weeks, weeks),
                     *unlabelled.same_person(method, weeks),
                     unlabelled.transfer_error(method, fit_days, days),
-                    unlabelled.small_study(method, fit_days, days),
                     *unlabelled.drift(method, days),
                 ]
                 for name, method in self._methods.items()
@@ -117,7 +117,7 @@ class Evaluation:
             header = (
                 *("Method", *(f"Next week's {outcome}, R²" for outcome in unlabelled.OUTCOMES)),
                 *("Same person, top 1", "Same person, mAP", "Evidence error"),
-                *("Small study, ROC-AUC", "Drift, 30% lost", "Drift, 15 minutes"),
+                *("Drift, 30% lost", "Drift, 15 minutes"),
             )
             title = (
                 f"Without labels, ×100: {len(set(days.people))} `{split}` people, "
@@ -177,3 +177,13 @@ class Evaluation:
             title = f"Mean absolute error on {len(meals.queries):,} meals, the vector {inputs}"
             name = "meals-context" if with_context else "meals"
             yield Table(name, title, ("Method", *benchmark.RESPONSES), rows)
+
+    def _speed(self) -> Iterator[Table]:
+        ways = (speed.STREAMS, True), (speed.STREAMS, False), (1, True)
+        rows = {
+            str(cadence): [speed.microseconds(self._embedder, records, *way) for way in ways]
+            for cadence, records in speed.streams_by_cadence(self._records).items()
+        }
+        header = ("Minutes between readings", "In a batch", "In a batch, no cache", "Alone")
+        if rows:
+            yield Table("speed", "CPU microseconds per hourly update", header, rows)

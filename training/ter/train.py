@@ -67,7 +67,7 @@ def _fingerprint(records: Sequence[Record]) -> str:
     digest = hashlib.sha256()
     for record in records:
         digest.update(f"{record.cohort}\0{record.person}\0".encode())
-        for part in record.series.trace():
+        for part in (*record.series.trace(), record.series.cadences):
             digest.update(part.tobytes())
     return digest.hexdigest()
 

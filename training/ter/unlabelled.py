@@ -6,8 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.stats import norm, rankdata
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import r2_score
 from sklearn.preprocessing import StandardScaler, normalize
 
@@ -15,18 +13,15 @@ from models.queries import DAY_MS, HISTORY_MS, MINUTE_MS, EmbeddingQuery, Trace
 from models.ter import features
 from models.ter.features import Floats
 from training.people import Record
-from training.ter import daily_evidence
 from training.ter.episodes import GROUP, People, cohort_weights, evidence_error, read_across
-from training.ter.methods import Method, query_at, raw_evidence, weeks_of
+from training.ter.methods import Method, query_at, raw_evidence
 from training.ter.probes import ridge_by_person
 from training.ter.stages import z_scores
 
 OUTCOMES = ("time below range", "time above range", "CV")
 _ENOUGH_COVERAGE = 0.7
 _RETRIEVED_WEEKS = 8  # a person's first ones, so that long recordings do not fill the gallery
-_PROBE_PEOPLE, _PROBE_WINDOWS, _PROBE_TASKS = 40, 10, 200
-_PROBE_SIGNAL = 0.6  # a made-up label's correlation with its trait: clinical labels are as loose
-_TRAITS = [*daily_evidence.STATE, *daily_evidence.EXTREME]
+_SCORED_DAYS = 10  # likewise
 
 
 class Windows(NamedTuple):
@@ -64,7 +59,7 @@ def weeks(records: Sequence[Record]) -> Windows:
 
 
 def days(records: Sequence[Record]) -> Windows:
-    return windows(records, DAY_MS, _PROBE_WINDOWS)
+    return windows(records, DAY_MS, _SCORED_DAYS)
 
 
 def next_week(method: Method, fit: Windows, scored: Windows) -> list[float]:
@@ -124,43 +119,6 @@ def transfer_error(method: Method, fit: Windows, scored: Windows, episodes: int 
     return float(torch.stack(errors).mean())
 
 
-def small_study(method: Method, fit: Windows, scored: Windows) -> float:
-    """What a logistic probe learns from 40 people, as ROC-AUC on others.
-
-    The labels are made up: one of a person's usual daily summaries, plus noise, cut at the median.
-    """
-    people, owners = np.unique(np.concatenate([fit.people, scored.people]), return_inverse=True)
-    queries = [*fit.queries, *scored.queries]
-    latest = weeks_of(queries).evidence[:, 0, _TRAITS]
-    usual = np.stack([latest[owners == person].mean(axis=0) for person in range(len(people))])
-    traits = norm.ppf(rankdata(usual, axis=0) / (len(people) + 1))
-    vectors, held_out = method(queries).astype(float), np.arange(len(queries)) >= len(fit.queries)
-    weights = _PROBE_WINDOWS / np.bincount(owners)[owners]
-    _, first = np.unique(fit.people, return_index=True)
-    size, chances = min(_PROBE_PEOPLE, len(first)), cohort_weights(fit.cohorts[first])
-    noise = np.sqrt(1 - _PROBE_SIGNAL**2) / _PROBE_SIGNAL
-
-    random, scores = np.random.default_rng(0), []
-    for task in range(_PROBE_TASKS):
-        trait = traits[:, task % len(_TRAITS)]
-        rows = np.isin(owners, random.choice(owners[first], size, replace=False, p=chances))
-        labels = (trait + noise * random.normal(size=len(people)) > 0)[owners[rows]]
-        if labels.any() and not labels.all():
-            scaled = (vectors - vectors[rows].mean(axis=0)) / (vectors[rows].std(axis=0) + 1e-9)
-            probe = LogisticRegression(solver="newton-cholesky")
-            probe.fit(scaled[rows], labels, sample_weight=weights[rows])
-            chance = norm.cdf(trait[owners[held_out]] / noise)
-            scores.append(_expected_auc(scaled[held_out] @ probe.coef_[0], chance))
-    return float(np.mean(scores))
-
-
-def _expected_auc(scores: NDArray[np.float64], chances: NDArray[np.float64]) -> float:
-    """ROC-AUC against each row's chance of being positive, which has no noise of its own."""
-    positive = chances[np.argsort(scores)]
-    negative = 1 - positive
-    return float(positive @ (negative.cumsum() - negative / 2) / (positive.sum() * negative.sum()))
-
-
 def drift(method: Method, scored: Windows) -> list[float]:
     """How far a vector moves when 30% of readings are lost, and with a reading every 15 minutes.
 
@@ -168,7 +126,7 @@ def drift(method: Method, scored: Windows) -> list[float]:
     """
     random = np.random.default_rng(0)
     vectors = method(scored.queries)
-    scale = vectors.std(axis=0) + 1e-9
+    scale = np.where(np.ptp(vectors, axis=0) > 0, vectors.std(axis=0), np.inf)
     first, second = random.integers(len(vectors), size=(2, 20_000))
     apart = scored.people[first] != scored.people[second]
     apart &= scored.cohorts[first] == scored.cohorts[second]
