@@ -49,15 +49,22 @@ def last_week(trace: Trace) -> Trace:
     return Trace(trace.times[first:], trace.values[first:], trace.utc_offsets[first:])
 
 
-def extent(week: Trace, cadence_minutes: int) -> tuple[int, float]:
-    """The days that a week's readings span, and the share of those days that they cover."""
+def measured_ms(trace: Trace, cadence_minutes: int) -> int:
+    """The time that the readings stand for: all but the gaps between them."""
     cadence_ms = cadence_minutes * MINUTE_MS
+    steps = trace.times[1:] - trace.times[:-1]
+    gaps: list[int] = steps[steps > cadence_ms * 3 // 2].tolist()
+    return int(trace.times[-1] - trace.times[0]) - sum(gaps) + (len(gaps) + 1) * cadence_ms
+
+
+def extent(week: Trace, cadence_minutes: int) -> tuple[int, float]:
+    """The days that a week spans, rounded up, and the measured share of that span.
+
+    A span of under a day counts as a day.
+    """
     span_ms = int(week.times[-1] - week.times[0])
-    steps = week.times[1:] - week.times[:-1]
-    gaps = steps[steps > cadence_ms * 3 // 2]
-    measured_ms = span_ms - sum(gaps.tolist()) + (len(gaps) + 1) * cadence_ms
-    days = max(1, -(-span_ms // DAY_MS))
-    return days, min(1.0, measured_ms / (days * DAY_MS))
+    whole_ms = max(span_ms + cadence_minutes * MINUTE_MS, DAY_MS)
+    return max(1, -(-span_ms // DAY_MS)), measured_ms(week, cadence_minutes) / whole_ms
 
 
 def to_grids(weeks: Sequence[Trace]) -> Grids:

@@ -31,7 +31,7 @@ def altered(folder, **metadata):
 
 
 @pytest.mark.parametrize("cadence", [1, 2, 5, 10, 15])
-@pytest.mark.parametrize(("length", "days"), [(1, 1), (3, 3), (7, 7), (7.3, 7)])
+@pytest.mark.parametrize(("length", "days"), [(1, 1), (25 / 24, 2), (3, 3), (7, 7), (7.3, 7)])
 def test_any_cadence_and_length(embedder, simulate, cadence, length, days):
     answer = embedder.embed([EmbeddingQuery(simulate(0, length, cadence), cadence)])[0]
     assert np.isfinite(answer.vector).all()
@@ -44,6 +44,11 @@ def test_coverage_counts_gaps_and_not_jitter(embedder, simulate):
     jitter[[0, -1]] = 0
     trace = part(trace._replace(times=trace.times + jitter), np.r_[:300, 588 : len(jitter)])
     assert embedder.embed([EmbeddingQuery(trace, 5)])[0].coverage == pytest.approx(0.75, abs=0.002)
+
+
+def test_under_a_day_is_covered_as_a_share_of_one_day(embedder, simulate):
+    answer = embedder.embed([EmbeddingQuery(simulate(days=0.25), 5)])[0]
+    assert (answer.days, answer.coverage) == (1, pytest.approx(0.25))
 
 
 def test_odd_histories_give_finite_vectors_whatever_else_is_in_the_batch(embedder):

@@ -40,8 +40,8 @@ def windows(records: Sequence[Record], step_ms: int, most: int | None = None) ->
         for place, end in enumerate(ends[:most]):
             stretch, query = query_at(record, end, step_ms), query_at(record, end)
             if stretch and query:
-                days, coverage = features.extent(stretch.trace, stretch.cadence_minutes)
-                if days * coverage * DAY_MS >= _ENOUGH_COVERAGE * step_ms:
+                measured_ms = features.measured_ms(stretch.trace, stretch.cadence_minutes)
+                if measured_ms >= _ENOUGH_COVERAGE * step_ms:
                     queries.append(query)
                     owners.append(record)
                     places.append((index, place))
