@@ -56,7 +56,7 @@ class Checkpoint:
             "steps_done": steps_done,
             "parts": {name: part.state_dict() for name, part in self.parts.items()},
             "torch_random": torch.get_rng_state(),
-            "cuda_random": torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else [],
+            "cuda_random": torch.cuda.get_rng_state_all() if torch.cuda.is_available() else [],
         }
         with replacing(self.path) as partial:
             torch.save(content, partial)

@@ -20,6 +20,7 @@ from models.queries import DAY_MS, MINUTE_MS, GapQuery
 _OTHER_DAYS = DAY_MS * np.array([-6, -5, -4, -3, -2, -1, 1, 2, 3, 4, 5, 6])[:, None]
 _TOWARDS = -AWAY.astype(np.float32)
 _LARGEST_TERM = 40
+_PRIOR_TURNS = 10  # a short history says little of its texture
 _NEAR = 12  # steps
 _QUIETEST_COMPANION = 0.3  # in its own unit
 
@@ -51,6 +52,7 @@ def describe(
     columns = _Columns()
     _add_place(columns, around, layout)
     _add_shape(columns, around, layout)
+    _add_texture(columns, around)
     _add_levels(columns, around)
     _add_other_gaps(columns, around)
     if around.traits.daily:
@@ -119,6 +121,19 @@ def _add_shape(columns: _Columns, around: Surroundings, layout: Layout) -> None:
         layout.bins.means(around.seen),
         np.arcsinh((tokens - rise[:, :, None] / 2 * _TOWARDS) / gap_scale[:, None]),
         np.arcsinh(slopes * _TOWARDS / finest / 2),
+    ]
+
+
+def _add_texture(columns: _Columns, around: Surroundings) -> None:
+    """How one step foretells the next. Each sensor smooths and rounds in its own way."""
+    steps = np.diff(around.values)
+    seen = around.seen[..., 1:] & around.seen[..., :-1]
+    known = seen[..., 1:] & seen[..., :-1]
+    turns = (np.diff(steps) / np.exp(around.log_roughness[:, :1, None]) / 2).clip(-4, 4) * known
+    power = np.vecdot(turns, turns).sum(1) + _PRIOR_TURNS
+    columns.summary += [
+        *(3 * np.vecdot(turns[..., n:], turns[..., :-n]).sum(1) / power for n in range(1, 6)),
+        4 * masked_mean((steps == 0).astype(np.float32), seen, 0.1, _PRIOR_TURNS),
     ]
 
 
@@ -195,7 +210,8 @@ def _add_companions(
     times = np.concatenate([around.times[:, :, :reach].reshape(gaps, -1), around.knot_times], 1)
     traces = [query.companions.get(name) for name in names for query in queries]
     read = sample(traces, np.tile(times, (len(names), 1)), np.tile(around.step_ms, len(names)))
-    values, seen = (part.reshape(len(names), gaps, -1) for part in (read.values, read.seen))
+    values: Floats = read.values.reshape(len(names), gaps, -1)
+    seen = read.seen.reshape(values.shape)
     if "activity" in names:  # heart rate rises ever less with it
         values[names.index("activity")] **= 0.5
 
@@ -203,7 +219,7 @@ def _add_companions(
     sides = (len(names), gaps, 2, reach)
     seen_beside, seen_inside = seen[..., : 2 * reach].reshape(sides), seen[..., 2 * reach :]
     mean = masked_mean(values[..., : 2 * reach].reshape(sides), seen_beside)
-    present = seen_beside.any((2, 3))
+    present = np.asarray(seen_beside.any((2, 3)), np.float32)
     values = (values - mean[..., None]) * present[..., None]
     beside, inside = values[..., : 2 * reach].reshape(sides), values[..., 2 * reach :]
     spread = np.sqrt(masked_mean(beside**2, seen_beside)) + np.float32(_QUIETEST_COMPANION)
@@ -224,7 +240,7 @@ def _add_companions(
         columns.knot_terms += list(
             (product / power)[..., None] * np.arcsinh(bulge) * 4 * unit / around.scale
         )
-    columns.summary += [present.T.astype(np.float32), np.log(spread).T, np.log1p(mean).T / 4]
+    columns.summary += [present.T, np.log(spread).T, np.log1p(mean).T / 4]
     columns.context += list(np.arcsinh(layout.bins.means(beside * seen_beside)))
     columns.knots += [*seen_inside.astype(np.float32), *np.arcsinh(inside * seen_inside)]
     columns.knot_terms += list(np.arcsinh(bulge))

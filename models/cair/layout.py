@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 # Raise it whenever a model's inputs or outputs change their meaning.
 FORMAT_VERSION = 1
 
-Floats = NDArray[np.float32]
+Floats = NDArray[np.floating[Any]]  # float32 throughout
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
@@ -23,11 +24,12 @@ class SignalTraits:
     most_knots: int
     companions: tuple[str, ...] = ()
     daily: bool = False  # whether the same clock time on other days is looked at
+    spiky: bool = True  # artefacts, such as a flushed arterial line, dwarf its usual changes
 
 
 TRAITS = {
     # Glucose is smooth between knots. The others follow their companions point by point.
-    "glucose": SignalTraits(130, 40, 1.0, 12, daily=True),
+    "glucose": SignalTraits(130, 40, 1.0, 12, daily=True, spiky=False),
     "map": SignalTraits(80, 10, 0.3, 60, ("heart_rate", "resp_rate", "spo2")),
     "heart_rate": SignalTraits(80, 10, 0.3, 60, ("map", "resp_rate", "spo2", "activity"), True),
     "resp_rate": SignalTraits(19, 4, 0.2, 60, ("heart_rate", "map", "spo2")),
@@ -95,7 +97,7 @@ class Layout:
 
 
 LAYOUTS = {
-    "edge": Layout(288, WIDENING, (3, 12, 30, 60)),
+    "edge": Layout(576, WIDENING, (3, 12, 30, 60)),
     "paper": Layout(576, Bins(tuple(range(577))), (3, 12, 24, 48, 144), stride=144),
 }
 

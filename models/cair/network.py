@@ -7,6 +7,10 @@ from torch import Tensor, nn
 
 from models.cair.features import Inputs
 
+# Why a gap may have opened. A gap at a peak hides more than a gap that opens anywhere, so the
+# network draws a curve for each cause, and infers from the stream how likely each cause is.
+CAUSES = ("chance", "extreme", "slope")
+
 _TERM_GAIN = 0.25  # many terms are summed, so each weight should move slowly
 
 
@@ -24,12 +28,15 @@ class Size:
 
 
 class Cair(nn.Module):
-    """A BiGRU draws a base curve. One Transformer then corrects it, once per pass."""
+    """A BiGRU draws a base curve. One Transformer then corrects it, once per pass.
 
-    def __init__(self, size: Size, example: Inputs) -> None:
+    `caution` is the evidence, in log odds, that a cause other than chance must overcome.
+    """
+
+    def __init__(self, size: Size, example: Inputs, caution: float = 0) -> None:
         super().__init__()
-        self.size = size
-        width, outputs = size.width, example.terms.shape[-1] + 2
+        self.size, self.caution = size, caution
+        width, outputs = size.width, len(CAUSES) * (example.terms.shape[-1] + 2)
         self.condition = nn.Sequential(
             nn.Linear(example.summary.shape[-1], 3 * width),
             nn.SiLU(),
@@ -44,7 +51,8 @@ class Cair(nn.Module):
         self.knot_token = nn.Linear(2 * size.gru_width + example.knots.shape[-1], width)
         self.base_layer = _FeedForward(width, size.feed_forward)
         self.base_head = _head(width, outputs)
-        self.embed_estimate = nn.Linear(3, width)
+        self.cause_head = _head(width, len(CAUSES))
+        self.embed_estimate = nn.Linear(3 * len(CAUSES), width)
         self.blocks = nn.ModuleList(_Block(size) for _ in range(size.layers if size.passes else 0))
         self.refined_head = _head(width, outputs)
 
@@ -55,12 +63,15 @@ class Cair(nn.Module):
 
         All three are in units of the knot's scale.
         """
-        return self.stages(summary, before, knots, after, terms)[-1]
+        answers, evidence = self.stages(summary, before, knots, after, terms)
+        doubts = evidence.new_tensor([0] + [self.caution] * (len(CAUSES) - 1))
+        chances = (evidence - doubts).softmax(-1)
+        return (answers[-1] * chances[:, None, :, None]).sum(2)
 
     def stages(
         self, summary: Tensor, before: Tensor, knots: Tensor, after: Tensor, terms: Tensor
-    ) -> list[Tensor]:
-        """The base curve's answer, then each pass's."""
+    ) -> tuple[list[Tensor], Tensor]:
+        """The base's answer and each pass's, as [gap, knot, cause, 3]; and the causes' logits."""
         start, end = before.shape[1], before.shape[1] + knots.shape[1]
         embedded = [self.embed_context(before), self.embed_knots(knots), self.embed_context(after)]
         states = self.gru(torch.cat(embedded, 1).transpose(0, 1))[0].transpose(0, 1)
@@ -68,15 +79,15 @@ class Cair(nn.Module):
         tokens = self.knot_token(torch.cat([states[:, start:end], knots], -1)) * (1 + gain) + shift
         tokens = self.base_layer(tokens)
         base = _weigh(self.base_head(tokens), terms)
-        answers = [base]
+        answers, evidence = [base], self.cause_head(tokens.mean(1))
         if not self.size.passes:
-            return answers
+            return answers, evidence
 
         context = self.context_token(torch.cat([states[:, :start], states[:, end:]], 1))
         blocks = [block for block in self.blocks if isinstance(block, _Block)]
         memories = [None if self.size.refines_context else b.remember(context) for b in blocks]
         for _ in range(self.size.passes):
-            earlier = answers[-1].detach()
+            earlier = answers[-1].detach().flatten(2)
             refined = tokens + self.embed_estimate(earlier / (1 + earlier.abs() / 4))
             if self.size.refines_context:
                 refined = torch.cat([refined, context], 1)
@@ -85,7 +96,7 @@ class Cair(nn.Module):
             if self.size.refines_context:
                 refined = refined[:, : knots.shape[1]]
             answers.append(base + _weigh(self.refined_head(refined), terms))
-        return answers
+        return answers, evidence
 
 
 class _FeedForward(nn.Module):
@@ -142,5 +153,6 @@ def _head(width: int, outputs: int) -> nn.Module:
 
 
 def _weigh(output: Tensor, terms: Tensor) -> Tensor:
-    offset = (output[..., 2:] * terms).sum(-1, keepdim=True) * _TERM_GAIN
+    output = output.reshape(terms.shape[0], terms.shape[1], len(CAUSES), -1)
+    offset = (output[..., 2:] * terms[:, :, None]).sum(-1, keepdim=True) * _TERM_GAIN
     return torch.cat([offset, output[..., :2]], -1)

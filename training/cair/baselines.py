@@ -80,7 +80,7 @@ def kalman_smoother(tracks: Sequence[Track]) -> Curve:
         smoother.bind(on_grid(slots, values - values[0]))
         smoother.initialize(model.ssm.initialization)
         curve = (matrices["design"] @ smoother.smooth().smoothed_state)[0] + values[0]
-        return np.interp(np.interp(wanted, times, slots), np.arange(len(curve)), curve)
+        return np.asarray(np.interp(np.interp(wanted, times, slots), np.arange(len(curve)), curve))
 
     return smooth
 

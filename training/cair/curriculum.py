@@ -8,8 +8,10 @@ import numpy as np
 from numpy.random import Generator
 
 from models.cair.features import Inputs, describe
-from models.cair.layout import Flags, Floats, Layout
+from models.cair.layout import Flags, Floats, Ints, Layout
+from models.cair.network import CAUSES
 from models.cair.sampling import sample
+from models.cair.surroundings import Surroundings
 from models.queries import DAY_MS, HOUR_MS, MINUTE_MS, GapQuery, Trace
 from stream.gaps import LONGEST_FILL_MINUTES
 from stream.readings import InputError
@@ -17,7 +19,8 @@ from training.cair import masks
 from training.cair.tracks import FEWEST_READINGS, Track, as_it_closes, select
 from training.cair.variations import draw_cadence, silenced, varied
 
-_MOST_GAPS_PER_CROP = 24
+_GAPS_PER_CROP = 16
+_MOST_MASKS_PER_CROP = 4
 _MOST_BARREN_CROPS = 500
 
 
@@ -27,12 +30,13 @@ class Batch(NamedTuple):
     weights: Floats  # [gap, knot]: zero where no reading was hidden; a gap's sum to one
     scales: Floats  # [gap, knot]: the knot's scale over the gap's
     importance: Floats  # [gap]
+    causes: Ints  # [gap]: a target, never an input
 
 
 class _Example(NamedTuple):
     query: GapQuery
     truth: Trace
-    importance: float
+    kind: "_Kind"
 
 
 def _scattered(track: Track, rng: Generator) -> Flags:
@@ -81,6 +85,7 @@ class _Kind(NamedTuple):
     hide: Callable[[Track, Generator], Flags]
     live: float  # how often the gap is asked for as it closes
     importance: float = 1
+    cause: str = "chance"
 
 
 _KINDS = {
@@ -89,8 +94,8 @@ _KINDS = {
     "hours": _Kind(_blocks(65, 180), 0.4),
     "long": _Kind(_blocks(180, LONGEST_FILL_MINUTES), 0.4, 0.5),
     "bursts": _Kind(_bursts, 0.2),
-    "extremes": _Kind(_extremes, 0.1),
-    "slopes": _Kind(_slopes, 0.1, 0.5),
+    "extremes": _Kind(_extremes, 0.1, 0.3, "extreme"),
+    "slopes": _Kind(_slopes, 0.1, 0.3, "slope"),
 }
 
 
@@ -124,15 +129,9 @@ class Curriculum:
         examples: list[_Example] = []
         barren = 0
         while len(examples) < wanted and barren < _MOST_BARREN_CROPS:
-            track = self._crop(rng)
-            hidden = kind.hide(track, rng)
-            if track.companions and rng.random() < 0.12:
-                track = silenced(track, hidden)
-            queries = track.gaps(hidden)
-            barren = 0 if queries else barren + 1
-            for index in np.sort(rng.permutation(len(queries))[:_MOST_GAPS_PER_CROP]).tolist():
-                query = _with_less_context(queries[index], kind.live, rng)
-                examples.append(_Example(query, track.trace, kind.importance))
+            found = _examples_of(self._crop(rng), kind, rng)
+            barren = 0 if found else barren + 1
+            examples += found
         if not examples and kind is _KINDS["scattered"] and wanted:
             raise InputError("the readings are too sparse to hide any of them and learn from that")
         return examples[:wanted]
@@ -158,13 +157,46 @@ class Curriculum:
         repeats = (around.positions[:, :, None] == around.positions[:, None]).sum(2)
         weights = truth.seen * np.maximum(np.gradient(around.positions, axis=1), 1) / repeats
         weights /= np.maximum(weights.sum(1, keepdims=True), 1e-6)
+        leeway = _leeway(around)
+        importance = np.array([example.kind.importance for example in examples], np.float32)
         return Batch(
             inputs,
             (truth.values - around.line) / around.scale,
             weights.astype(np.float32),
-            around.scale / around.gap_scale,
-            np.array([example.importance for example in examples], np.float32),
+            around.scale / (around.gap_scale * leeway),
+            importance * np.sqrt(leeway[:, 0]),
+            np.array([CAUSES.index(example.kind.cause) for example in examples]),
         )
+
+
+def _leeway(around: Surroundings) -> Floats:
+    """Beside a spike, errors are judged against its height.
+
+    The robust loss would otherwise treat them as outliers, and fit their median, not their mean.
+    """
+    if not around.traits.spiky:
+        return np.ones_like(around.gap_scale)
+    usual = np.median(around.values[:, :, :12], (1, 2))
+    height = np.abs(around.edges - usual[:, None]).max(1, keepdims=True)
+    leeway: Floats = np.maximum(height / around.gap_scale / 4, 1)
+    return leeway
+
+
+def _examples_of(crop: Track, kind: _Kind, rng: Generator) -> list[_Example]:
+    """A short crop is masked several times, so that it counts as much as a long one."""
+    examples: list[_Example] = []
+    for _ in range(_MOST_MASKS_PER_CROP):
+        hidden = kind.hide(crop, rng)
+        track = silenced(crop, hidden) if crop.companions and rng.random() < 0.12 else crop
+        queries = track.gaps(hidden)
+        chosen = np.sort(rng.permutation(len(queries))[: _GAPS_PER_CROP - len(examples)])
+        examples += [
+            _Example(_with_less_context(queries[index], kind.live, rng), crop.trace, kind)
+            for index in chosen.tolist()
+        ]
+        if len(examples) == _GAPS_PER_CROP:
+            break
+    return examples
 
 
 def _with_less_context(query: GapQuery, live: float, rng: Generator) -> GapQuery:
@@ -187,4 +219,4 @@ def _flattened(
     for group, size, chance in zip(groups, sizes, chances, strict=True):
         readings[group] += size
         totals[group] += chance
-    return chances * np.array([readings[group] ** 0.5 / totals[group] for group in groups])
+    return np.array([readings[group] ** 0.5 / totals[group] for group in groups], float) * chances

@@ -86,5 +86,5 @@ def _example(axes: Axes, track: Track, mask: str, filler: Filler) -> None:
     minutes = (times - times[0]) / MINUTE_MS
     axes.fill_between(minutes, fill.lower, fill.upper, color=_COLOURS["cair"], alpha=0.18)
     axes.plot(minutes, fill.value, color=_COLOURS["cair"], label="fill")
-    axes.set(title=f"A {mask} gap", xlabel="Minutes", ylabel=SIGNALS[track.signal].unit)
+    axes.set(title=f"Mask: {mask}", xlabel="Minutes", ylabel=SIGNALS[track.signal].unit)
     axes.legend(fontsize=8)

@@ -15,6 +15,10 @@ _MIX = {
     "slopes": 0.04,
 }
 
+# The log odds that a cause other than chance must overcome. Glucose needs more: its hidden peaks
+# are so large that even a small chance of one would lift every ordinary gap.
+CAUTION = {"glucose": 6.0, "map": 3.0, "heart_rate": 3.0, "resp_rate": 3.0}
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -35,7 +39,7 @@ PRESETS = {
     "edge": Recipe(
         layout="edge",
         size=Size(gru_width=24, gru_layers=1, width=64, layers=1, heads=1, feed_forward=128),
-        rounds=400,
+        rounds=200,
         gaps_per_round=8192,
         batch_size=256,
         learning_rate=3e-3,

@@ -71,7 +71,7 @@ def _trained(tracks: Sequence[Track], signal: str, epochs: int, seed: int) -> Cu
         if usable.any():
             standard, mean, spread = _standardised(asked[usable], least_spread)
             answers[usable] = model.impute({"X": standard[..., None]})[..., 0] * spread + mean
-        return answers[which, np.rint(places).astype(int) - starts]
+        return np.asarray(answers[which, np.rint(places).astype(int) - starts])
 
     return impute
 

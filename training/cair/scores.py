@@ -1,6 +1,6 @@
 """Compares fills with the readings that were hidden, and sums the errors up by cohort."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -111,7 +111,7 @@ def bootstrap_ratio(above: np.ndarray, below: np.ndarray, seed: int) -> tuple[fl
     return float(low), float(high)
 
 
-def _figures(people: pl.DataFrame, seed: int) -> Mapping[str, float]:
+def _figures(people: pl.DataFrame, seed: int) -> dict[str, float]:
     total = people.select(pl.col(*_SUMS, "rmse", "linear", "records").sum()).row(0, named=True)
     low, high = bootstrap_ratio(people["rmse"].to_numpy(), people["linear"].to_numpy(), seed)
     return {

@@ -32,7 +32,8 @@ class Tables:
                 table.with_columns(cohort).write_csv(path, float_precision=4)
 
     def markdown(self, model_name: str) -> str:
-        means = over_cohorts(self.errors, ["mask"])
+        ours_first = ~pl.col("method").str.starts_with("cair")
+        means = over_cohorts(self.errors, ["mask"]).sort(ours_first, maintain_order=True)
         model = self.errors.filter(method="cair")
         sections = {
             "RMSE over linear's, mean of the cohorts": _wide(

@@ -11,7 +11,7 @@ from models.cair.layout import FORMAT_VERSION, TRAITS
 from models.cair.runner import model_file
 from stream.readings import InputError
 from training.cair.export import export
-from training.cair.recipes import Recipe
+from training.cair.recipes import CAUTION, Recipe
 from training.cair.tracks import FEWEST_READINGS, tracks_of
 from training.cair.trainer import Trainer
 from training.cards import write_card
@@ -63,6 +63,7 @@ def train(
         "Refiner": f"Transformer, {size.layers} × {size.width}, {size.passes} tied passes",
         "Training": f"{recipe.rounds} rounds of {recipe.gaps_per_round:,} gaps, seed {seed}",
         "Curriculum": ", ".join(f"{kind} {share:.0%}" for kind, share in recipe.mix.items()),
+        "Log odds against a value-dependent cause": CAUTION[signal],
         "Weight of the base curve's loss": recipe.base_loss_weight,
     }
     summary = (

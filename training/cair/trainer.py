@@ -2,6 +2,7 @@
 
 import math
 import time
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -14,13 +15,14 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from models.cair.layout import LAYOUTS
 from models.cair.network import Cair
 from training.cair.curriculum import Batch, Curriculum
-from training.cair.recipes import Recipe
+from training.cair.recipes import CAUTION, Recipe
 from training.cair.tracks import Track
 from training.checkpoints import Checkpoint, Stateful, step_generator
 
 _PASS_WEIGHTS = {0: (), 1: (1.0,), 3: (0.15, 0.35, 0.5)}
 _TAIL = 0.05
 _INTERVAL_WEIGHT = 1.5
+_CAUSE_WEIGHT = 1.5
 _ROBUST_FROM = 3.0  # gap scales; beyond, an error counts by its size rather than its square
 _WARM_UP = 0.02
 _SAVE_EVERY_S = 30
@@ -32,13 +34,12 @@ class Trainer:
     ) -> None:
         self.recipe, self._seed, self._device = recipe, seed, device
         self._curriculum = Curriculum(tracks, LAYOUTS[recipe.layout], recipe.mix)
-        self._data = [tracks[0].signal, len(tracks), sum(len(t.trace.times) for t in tracks)]
+        self._data = [zlib.crc32(track.trace.values.tobytes()) for track in tracks]
         torch.manual_seed(seed)
         self.example = self._curriculum.batches(16, 4, step_generator(seed, 0))[0].inputs
-        self._network = Cair(recipe.size, self.example).to(device)
-        self._average = AveragedModel(
-            self._network, multi_avg_fn=get_ema_multi_avg_fn(recipe.average_decay)
-        )
+        self._network = Cair(recipe.size, self.example, CAUTION[tracks[0].signal]).to(device)
+        decaying = get_ema_multi_avg_fn(recipe.average_decay)  # type: ignore[no-untyped-call]
+        self._average = AveragedModel(self._network, multi_avg_fn=decaying)
         self._optimisers = _optimisers(self._network, recipe)
 
     @property
@@ -82,16 +83,23 @@ class Trainer:
         def tensor(array: np.ndarray) -> Tensor:
             return torch.from_numpy(array).to(self._device)
 
-        answers = torch.stack(self._network.stages(*map(tensor, batch.inputs)))
-        targets, weights, scales, importance = map(tensor, batch[1:])
+        stages, evidence = self._network.stages(*map(tensor, batch.inputs))
+        targets, weights, scales, importance, causes = map(tensor, batch[1:])
+        # Each gap trains the curve of its own cause.
+        answers = torch.stack(stages).take_along_dim(causes[None, :, None, None, None], 3)[
+            ..., 0, :
+        ]
         errors = targets - answers[..., 0]
         squared = (weights * (errors * scales) ** 2).sum(-1)
         fit = 2 * _ROBUST_FROM**2 * (torch.sqrt(1 + squared / _ROBUST_FROM**2) - 1)
         # Pinball loss on each end of the interval. It does not pull on the value.
         beyond = torch.stack([-errors, errors], -1).detach() - answers[..., 1:].clamp(max=8).exp()
         interval = (weights * (beyond.relu() - _TAIL * beyond).sum(-1)).sum(-1)
-        stages = [self.recipe.base_loss_weight, *_PASS_WEIGHTS[self.recipe.size.passes]]
-        return answers.new_tensor(stages) @ (fit + _INTERVAL_WEIGHT * interval) @ importance
+        by_stage = [self.recipe.base_loss_weight, *_PASS_WEIGHTS[self.recipe.size.passes]]
+        curves = answers.new_tensor(by_stage) @ (fit + _INTERVAL_WEIGHT * interval) @ importance
+        return curves + _CAUSE_WEIGHT * nn.functional.cross_entropy(
+            evidence, causes, reduction="sum"
+        )
 
 
 def _learning_rate(progress: float, recipe: Recipe) -> float:
@@ -100,7 +108,8 @@ def _learning_rate(progress: float, recipe: Recipe) -> float:
 
 
 def _optimisers(network: Cair, recipe: Recipe) -> list[torch.optim.Optimizer]:
-    matrices, others = [], []
+    matrices: list[nn.Parameter] = []
+    others: list[nn.Parameter] = []
     for name, parameter in network.named_parameters():
         hidden = parameter.ndim == 2 and "head" not in name and "embed" not in name
         (matrices if recipe.muon and hidden else others).append(parameter)

@@ -136,7 +136,7 @@ def point_times(queries: Sequence[GapQuery]) -> Ints:
     counts = facts[:, 2]
     nth = np.arange(1, counts.sum() + 1) - (counts.cumsum() - counts).repeat(counts)
     lefts, rights, of = facts.repeat(counts, 0).T
-    return fill_time(lefts, rights, of, nth)
+    return np.asarray(fill_time(lefts, rights, of, nth), np.int64)
 
 
 def _matched(track: Track, hidden: Flags, queries: list[GapQuery]) -> Trial:
