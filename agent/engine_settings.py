@@ -98,7 +98,7 @@ class EngineSettings(ClinicalSettings):
         None, description="The silence that raises no_data. By default three readings and 5m."
     )
     max_skew: Minutes = Field(
-        10, description="How far ahead of the clock a live reading may be, in minutes."
+        5, description="How far ahead of the clock a live reading may be, in minutes."
     )
     max_streams: int = Field(250_000, ge=1, description="The most streams that a worker holds.")
 

@@ -42,7 +42,7 @@ def load(kind: type[S], flags: dict[str, Any], config: Path | None = None) -> S:
     """Flags win over `VITALMEND_*` variables, and those over the TOML file."""
 
     def sources(
-        cls: type[BaseSettings], settings_cls: type[BaseSettings], **known: Any
+        cls: type[BaseSettings], /, settings_cls: type[BaseSettings], **known: Any
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         from_file = TomlConfigSettingsSource(settings_cls, config)
         _check_names(from_file.toml_data.keys() - kind.model_fields.keys())

@@ -27,7 +27,7 @@ class GapQuery(NamedTuple):
     signal: str
     trace: Trace
     left: int
-    count: int
+    count: int  # type: ignore[assignment]
     cadence_minutes: int
     companions: Mapping[str, Trace]  # the subject's other signals, by name
 

@@ -4,11 +4,11 @@ from datetime import timedelta
 
 import msgspec
 
-from models.queries import HISTORY_MS
 from stream import alerts
 from stream.cadence import declared_cadence
 from stream.clock import EPOCH
 from stream.crowding import Sample
+from stream.follower import News
 from stream.history import DECLARED, QUIET
 from stream.intake import Intake
 from stream.mending import Asking
@@ -20,7 +20,6 @@ from stream.traces import STATUS_OF_KIND
 from stream.ward import Ward
 
 _MINUTE = timedelta(minutes=1)
-_FIRST_YEAR, _LAST_YEAR = 1900, 9000
 _FAULTS = ("ambiguous_unit", "unknown_unit", "future_time")
 
 
@@ -45,7 +44,8 @@ class Admission:
             try:
                 stream = self._ward.open(reading.subject, reading.signal, self._intake.now)
             except UnusableError as error:
-                return self._reject(arrival, error)
+                self._reject(arrival, error)
+                return None
         if position <= stream.applied:
             return None
         stream.applied = position
@@ -54,15 +54,13 @@ class Admission:
             self._ward.mark_changed(stream)
 
         local, care = reading.time, stream.care
-        if not _FIRST_YEAR <= local.year <= _LAST_YEAR:
-            detail = f"the year must be from {_FIRST_YEAR} to {_LAST_YEAR}"
-            return self._reject(arrival, UnusableError("invalid_time", detail))
         since_epoch = local - EPOCH
         microseconds = since_epoch.microseconds
         time = since_epoch.days * 86_400_000 + since_epoch.seconds * 1000 + microseconds // 1000
         if self._latest is not None and time > self._latest and not reading.recorded:
-            error = UnusableError("future_time", "the reading's time is ahead of the clock")
-            return self._refuse(stream, arrival, self._intake.now or time, error)
+            ahead = UnusableError("future_time", "the reading's time is ahead of the clock")
+            self._refuse(stream, arrival, self._intake.now or time, ahead)
+            return None
 
         signal, value, unit = care.signal, reading.value, reading.unit
         if unit is None and signal.name == "glucose":
@@ -77,7 +75,8 @@ class Admission:
             try:
                 value, unit, level, kind = interpret(signal, value, unit, reading.limit)
             except UnusableError as error:
-                return self._refuse(stream, arrival, time, error)
+                self._refuse(stream, arrival, time, error)
+                return None
 
         offset = (local if care.zone is None else local.astimezone(care.zone)).utcoffset()
         utc_offset = offset // _MINUTE if offset else 0
@@ -118,8 +117,8 @@ class Admission:
             history.points.append(point | QUIET)
         else:
             history.points.append(point)
-            fresh = intake.is_fresh(stream, time)
-            if changes := episodes.follow_newest(history, rules, len(history.points) - 1, fresh):
+            news = News(time, intake.is_fresh(stream, time))
+            if changes := episodes.follow_newest(history, rules, len(history.points) - 1, news):
                 intake.out.alerts += alerts.episode_alerts(stream, changes)
         if time >= stream.due:
             intake.hourly.strike(stream, intake.is_fresh(stream, time))
@@ -127,10 +126,6 @@ class Admission:
 
     def _take(self, stream: Stream, arrival: Arrival, sample: Sample) -> Asking:
         try:
-            if sample.time < stream.newest - HISTORY_MS:
-                raise UnusableError(
-                    "too_late", "over seven days behind the stream's newest reading"
-                )
             yield from self._intake.take(stream, sample, arrival.reading.recorded)
         except UnusableError as error:
             self._reject(arrival, error)

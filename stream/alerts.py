@@ -51,14 +51,21 @@ def raise_notice(stream: Stream, kind: str, notice: Notice, as_of: int, live: bo
 
 
 def raise_no_data(stream: Stream, as_of: int, live: bool) -> list[Alert]:
-    rules, level = stream.care.rules, stream.history.level_at(-1)
+    rules, level = stream.care.rules, _last_level(stream)
     low = level < rules.calm_from or any(rules.rules[e.rule].low for e in stream.episodes.open)
     notice = Notice(stream.newest, "urgent" if low else "warning", last_value=last_value(stream))
     return raise_notice(stream, "no_data", notice, as_of, live)
 
 
 def last_value(stream: Stream) -> float:
-    return in_unit(stream.history.level_at(-1), stream.unit)
+    return in_unit(_last_level(stream), stream.unit)
+
+
+def _last_level(stream: Stream) -> float:
+    for burst in stream.bursts or ():
+        if burst.minute is not None and burst.last > stream.newest:  # not yet in the history
+            return burst.minute[2] / burst.minute[3]
+    return stream.history.level_at(-1)
 
 
 def clear_notices(stream: Stream) -> list[Alert]:

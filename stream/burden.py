@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from models.distribution import share_below
+from models.distribution import Levels, share_below
 from models.queries import MINUTE_MS
 from stream.gaps import duration_ms
 from stream.history import Columns, is_filled
@@ -77,7 +77,7 @@ class _Sums:
             [readings, readings + np.bincount(self._fill_stretch, minlength=len(starts))]
         )
 
-    def total(self, of_readings: NDArray[np.generic] | float, of_fills: Floats | float) -> Floats:
+    def total(self, of_readings: NDArray[np.generic] | float, of_fills: Levels | float) -> Floats:
         measured = np.add.reduceat(self._real_minutes * of_readings, self._starts)  # type: ignore[operator]
         filled = np.bincount(self._fill_stretch, self._fill_minutes * of_fills, len(self._starts))
         return np.array([measured, measured + filled])

@@ -7,8 +7,6 @@ change it. A steady run of intervals sets it from the run's start until the next
 import numpy as np
 from numpy.typing import NDArray
 
-from models.queries import MINUTE_MS
-
 # Minutes. A stream may declare any of these; 1, 5 and 15 are also learnt.
 CADENCES = (1, 2, 3, 5, 10, 15, 30, 60)
 
@@ -53,10 +51,13 @@ def learn_cadences(
 
 
 def _vote(intervals: NDArray[np.int64], looks: NDArray[np.uint8], usual: int) -> int:
-    if not len(intervals):
+    # A lone short interval is a scan or a second uploader, and says nothing of the cadence.
+    looks = looks[: len(intervals)]
+    short = np.r_[False, looks == 1, False]
+    telling = ~short[1:-1] | short[:-2] | short[2:]
+    if not telling.any():
         return usual
-    votes = np.bincount(looks[: len(intervals)], minlength=2)[1:]
+    votes = np.bincount(looks[telling], minlength=2)[1:]
     if votes.any():
         return int(votes.argmax()) + 1
-    typical = np.median(intervals)
-    return max(minutes for minutes in STEADY if minutes * MINUTE_MS <= typical)
+    return 5 if np.median(intervals[telling]) < STEADY[15][0] else 15

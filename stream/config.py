@@ -16,7 +16,7 @@ class EngineConfig:
     thresholds: Mapping[str, float] = field(default_factory=dict)
     delay_ms: int = 0  # how far behind the feed normally runs
     no_data_ms: int | None = None  # else it follows the cadence
-    max_skew_ms: int = 10 * 60_000
+    max_skew_ms: int = 5 * 60_000
     max_streams: int = 250_000
 
 

@@ -1,6 +1,7 @@
 """Turns the messages of the input topic into readings."""
 
 import codecs
+import math
 import re
 from collections.abc import Iterator
 from datetime import datetime, timedelta, timezone
@@ -76,6 +77,8 @@ class Decoder:
                 except UnusableError as error:
                     entry = error
             entries.append(entry)
+        # Nightscout and Dexcom list the newest first, which would make all the others late.
+        entries.sort(key=lambda one: one.time.timestamp() if isinstance(one, Reading) else math.inf)
         return entries or [UnusableError("not_a_reading", f"the message holds {other}")]
 
     def _place(self, time: datetime, sent_ms: int | None) -> datetime:

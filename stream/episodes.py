@@ -175,8 +175,8 @@ def _recovers(
 
 
 def _at_least(duration: int, cadence_ms: int) -> int:
-    """`duration` in whole readings, less a fifth of one for jitter."""
-    return duration + -duration % cadence_ms - cadence_ms // 5
+    """`duration` in whole readings, less an allowance for jitter."""
+    return duration + -duration % cadence_ms - min(cadence_ms * 2 // 5, 3 * MINUTE_MS)
 
 
 def _end(run: Run, end: int, time: int, reason: EndReason) -> Run:

@@ -1,6 +1,7 @@
 """Keeps a stream's episodes true to its history as points are added, revised and dropped."""
 
 import copy
+from typing import NamedTuple
 
 from stream.clock import FOREVER, NEVER
 from stream.episodes import Run, Runs, advance, end_all, is_beyond
@@ -9,6 +10,13 @@ from stream.ledger import Change, Entry, Ledger
 from stream.messages import EndReason
 from stream.rules import Rules
 from stream.signals import FILLED, MISSING
+
+
+class News(NamedTuple):
+    """The reading that caused a change, unless it came late."""
+
+    time: int
+    fresh: bool
 
 
 class Follower(Ledger):
@@ -27,16 +35,16 @@ class Follower(Ledger):
         self.checkpoint_runs: list[Run] = []
 
     def follow_newest(
-        self, history: History, rules: Rules, first: int, fresh: bool | None
+        self, history: History, rules: Rules, first: int, news: News | None
     ) -> list[Change]:
         """Follow the points appended from index `first` on."""
         if self.runs is None:
-            return self.follow_change(history, rules, history.time_at(first), FOREVER, fresh)
+            return self.follow_change(history, rules, history.time_at(first), FOREVER, news)
         ended, _ = _read(history, rules, self.runs, first, len(history.points))
-        return self._settle(history, rules, [], ended, self.runs, fresh)
+        return self._settle(history, rules, [], ended, self.runs, news)
 
     def follow_change(
-        self, history: History, rules: Rules, since: int, until: int, fresh: bool | None
+        self, history: History, rules: Rules, since: int, until: int, news: News | None
     ) -> list[Change]:
         """Follow a change to the points from time `since` to `until`."""
         first, runs = self._resume_point(history, since)
@@ -47,16 +55,16 @@ class Follower(Ledger):
         for entry in before:
             history.touch_chunk(entry.closed_at)
         if stopped != FOREVER:
-            return self._settle(history, rules, before, ended, None, fresh)
+            return self._settle(history, rules, before, ended, None, news)
         self.runs = runs
-        return self._settle(history, rules, before, ended, runs, fresh)
+        return self._settle(history, rules, before, ended, runs, news)
 
     def end_open(self, history: History, rules: Rules, reason: EndReason) -> list[Change]:
         """End whatever is under way, for good: no late reading reopens it."""
         self.freeze(history, rules)
         runs = {run.rule: run for run in self.checkpoint_runs}
         ended, self.checkpoint_runs = end_all(runs, self.checkpoint, reason), []
-        return self._settle(history, rules, [], ended, runs, False)
+        return self._settle(history, rules, [], ended, runs, News(self.checkpoint, False))
 
     def freeze(self, history: History, rules: Rules) -> None:
         """Never judge the points so far again."""
@@ -93,7 +101,7 @@ class Follower(Ledger):
         before: list[Entry],
         found: list[Run],
         runs: Runs | None,
-        fresh: bool | None,
+        news: News | None,
     ) -> list[Change]:
         """`runs` is None where the reading stopped short of the newest point."""
         if runs is not None:
@@ -107,10 +115,11 @@ class Follower(Ledger):
                 history.touch_chunk(run.closed_at)
 
         def still_beyond(place: int) -> bool:
-            level, kind = history.level_at(-1), history.points[-1] & KIND
+            index = history.find(news.time) if news else -1
+            level, kind = history.level_at(index), history.points[index] & KIND
             return is_beyond(rules.rules[place], rules.edges[place], level, kind)
 
-        return self.reconcile(rules, before, found, fresh, still_beyond)
+        return self.reconcile(rules, before, found, news and news.fresh, still_beyond)
 
 
 def _read(

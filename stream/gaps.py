@@ -32,5 +32,9 @@ def fill_times(left_ms: int, right_ms: int, count: int) -> list[int]:
 
 
 def duration_ms(elapsed_ms: Ints, cadence_ms: Ints) -> Ints:
-    """The time that a point stands for: its cadence, or less if it follows closely on another."""
-    return cadence_ms + (elapsed_ms * 5 < cadence_ms * 4) * (elapsed_ms - cadence_ms)
+    """The time that a point stands for: that since the one before, or after a gap its cadence.
+
+    An interval within a tenth of the cadence counts as exactly that, so steady minutes are whole.
+    """
+    excess = elapsed_ms - cadence_ms
+    return cadence_ms + excess * ((abs(excess) > cadence_ms // 10) & (excess < cadence_ms // 2))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from models.queries import DAY_MS, HISTORY_MS, HOUR_MS, Trace
 from stream.cadence import CADENCES
 from stream.clock import FOREVER, NEVER
+from stream.crowding import Copies, Sample
 from stream.signals import FILLED, MISSING
 
 # A point, from its lowest bit: kind (3), place in CADENCES (3), cadence was declared (1),
@@ -62,14 +63,14 @@ def utc_offset_of(point: int) -> int:
 
 
 def is_filled(kinds: NDArray[np.uint8]) -> NDArray[np.bool_]:
-    return (kinds >= FILLED) & (kinds != MISSING)
+    return np.greater_equal(kinds, FILLED) & np.not_equal(kinds, MISSING)
 
 
 def unpack(points: bytes, intervals: bytes, scale: int, base: int = 0) -> Columns:
     halves = np.frombuffer(points, "<u4")
     low = halves[::2].copy()
     flags = low.astype(np.uint8)
-    kinds = flags & KIND
+    kinds = flags & np.uint8(KIND)
     levels = (low >> LEVEL_SHIFT) / scale
     widths = np.frombuffer(intervals, "<u2").reshape(-1, 4) / 10
     filled = levels[is_filled(kinds)]
@@ -99,6 +100,7 @@ class History:
 
     __slots__ = (
         "base",
+        "copies",
         "intervals",
         "microseconds",
         "points",
@@ -112,6 +114,7 @@ class History:
         self.points = array("Q")
         self.intervals = array("Q")
         self.microseconds = array("Q")
+        self.copies: Copies | None = None
         self.base = 0
         self.scale = scale
         self.trimmed = False  # the stream's first reading is no longer here
@@ -198,6 +201,24 @@ class History:
             self.touch_chunk(chunk * CHUNK_MS)
         for log in (self.points, self.intervals, self.microseconds):
             del log[self.find(start, log) : self.find(stop, log)]
+
+    def drop_before(self, time: int) -> None:
+        self.remove(NEVER, time)
+        self.trimmed = True
+        if self.copies:
+            self.copies.remove(NEVER, time)
+
+    def hold(self, copy: Sample) -> None:
+        self.copies = self.copies or Copies()
+        self.copies.add(copy)
+        self.touch(copy.time)
+
+    def release(self, start: int, stop: int) -> None:
+        """Forget the copies from time `start` up to `stop`, which lie minutes apart at most."""
+        if self.copies:
+            self.copies.remove(start, stop)
+            self.touch(start)
+            self.touch(stop - 1)
 
     def set_cadence(self, index: int, cadence: int) -> None:
         self.points[index] = self.points[index] & ~(0b111 << CADENCE_SHIFT) | _CADENCE_BITS[cadence]

@@ -12,7 +12,7 @@ import numpy as np
 from models.queries import DAY_MS, HISTORY_MS, MINUTE_MS, DayCache, EmbeddingQuery
 from stream.alerts import target_alerts
 from stream.burden import SUFFICIENT_COVERAGE, summarise
-from stream.clock import NEVER, moment
+from stream.clock import moment
 from stream.history import CHUNK_MS, unpack, utc_offset_of
 from stream.inference import Inference
 from stream.messages import SCHEMA_VERSION, Burden, Embedding, Output
@@ -144,5 +144,4 @@ def _trim(stream: Stream) -> None:
     oldest = (stream.newest - HISTORY_MS) // CHUNK_MS * CHUNK_MS
     if anchor := history.reading_from(history.find(oldest) - 1, -1):
         stream.notes_changed |= stream.episodes.pass_over(history, stream.care.rules, anchor)
-        history.remove(NEVER, history.time_at(anchor))
-        history.trimmed = True
+        history.drop_before(history.time_at(anchor))

@@ -3,17 +3,19 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from models.queries import MINUTE_MS, Trace
+from models.queries import HISTORY_MS, MINUTE_MS, Trace
 from stream import alerts, traces
-from stream.clock import FOREVER, NEVER
+from stream.clock import FOREVER, NEVER, moment
 from stream.config import Counters, EngineConfig
-from stream.crowding import CLOSE_MS, Burst, Sample, are_copies
-from stream.history import DECLARED, KIND, LONGEST_SILENCE_MS, History, utc_offset_of
+from stream.crowding import Burst, Sample, are_copies
+from stream.follower import News
+from stream.history import DECLARED, KIND, LONGEST_SILENCE_MS
 from stream.hourly import Hourly
 from stream.mending import Asking, mend, missing_mark, relearn_cadence, settled_gaps
 from stream.messages import Output
-from stream.readings import UnusableError
-from stream.signals import AVERAGED, FILLED, in_unit
+from stream.neighbours import Crowd, crowd_around, has_mean, meets_reading
+from stream.readings import CONFLICT, UnusableError
+from stream.signals import AVERAGED, FILLED
 from stream.state import Stream
 
 _MOST_BURSTS = 3  # a live feed and a backfill can each be in one
@@ -36,57 +38,70 @@ class Intake:
         return -self.config.max_skew_ms <= self.now - time <= stream.care.fresh_ms(stream.cadence)
 
     def take(self, stream: Stream, sample: Sample, recorded: bool) -> Asking:
-        """Raises UnusableError, before any change, if the reading contradicts a known one."""
-        burst = next((burst for burst in stream.bursts or () if burst.reaches(sample.time)), None)
-        burst = burst or _burst_around(stream, sample.time)
-        if burst is not None and self._is_repeat(stream, burst, sample):
+        """Raises UnusableError, before any change, if the reading cannot be placed."""
+        if sample.time < stream.newest - HISTORY_MS:
+            if not self._clock_was_wrong(stream, recorded):
+                raise UnusableError("too_late", "over seven days behind the newest reading")
+            self._start_again(stream, sample.time)
+        crowd = crowd_around(stream, sample.time)
+        if crowd is not None and self._is_repeat(stream, crowd, sample):
             return
         if sample.time > stream.newest:
             stream.heard_at = self.now or stream.heard_at
-        if burst is not None:
-            yield from self._take_crowded(stream, burst, sample)
-        else:
+        if crowd is None:
             if stream.bursts and sample.time > stream.newest:
                 yield from self._leave_bursts(stream, keep=0)
             if stream.history.points and (recorded or self.now is None):
                 self._note_silence(stream, sample.time)
             yield from self._place(stream, sample)
+        else:
+            times = [one.time for one in (sample, *crowd.standing, *crowd.copies)]
+            if crowd.burst is None and are_copies(len(times), max(times) - min(times)):
+                yield from self._take_copy(stream, crowd, sample)
+            else:
+                yield from self._take_fast(stream, crowd, sample)
         stream.refresh()
 
-    def _is_repeat(self, stream: Stream, burst: Burst, sample: Sample) -> bool:
-        for copy in burst.copies:
-            if copy.time == sample.time:
-                if abs(copy.level - sample.level) * stream.history.scale > 1:
-                    raise UnusableError("conflict", "another value already stands at this time")
+    def _clock_was_wrong(self, stream: Stream, recorded: bool) -> bool:
+        """A mistyped year must not make every later reading too late."""
+        if self.now is not None and not recorded:
+            return stream.newest > self.now + HISTORY_MS
+        return len(stream.history.points) == 1 and stream.history.trimmed  # one leap, alone
+
+    def _is_repeat(self, stream: Stream, crowd: Crowd, sample: Sample) -> bool:
+        for known in (*crowd.standing, *crowd.copies):
+            if known.time == sample.time:
+                if abs(known.level - sample.level) * stream.history.scale > 1:
+                    raise UnusableError(*CONFLICT)
                 self.counters.duplicates += 1
                 return True
         return False
 
-    def _take_crowded(self, stream: Stream, burst: Burst, sample: Sample) -> Asking:
-        stream.bursts = [*(other for other in stream.bursts or () if other is not burst), burst]
-        extends = not burst.first <= sample.time <= burst.last
-        burst.first, burst.last = min(burst.first, sample.time), max(burst.last, sample.time)
-        samples = [sample]
-        if burst.copies:
-            standing = burst.copies[0]
-            burst.copies = sorted([*burst.copies, sample], key=lambda copy: copy.time)
-            if sample.time < standing.time:
-                yield from self._place(stream, sample, replaces=standing.time)
-            if are_copies(len(burst.copies), burst.last - burst.first):
-                self.counters.duplicates += 1
-                samples = []
-            else:
-                samples, burst.copies, extends = burst.copies[1:], [], True
-                stream.revision += 1
+    def _take_copy(self, stream: Stream, crowd: Crowd, sample: Sample) -> Asking:
+        self.counters.duplicates += 1
+        if crowd.standing and sample.time < crowd.standing[0].time:
+            stream.history.hold(crowd.standing[0])
+            yield from self._place(stream, sample, replaces=crowd.standing[0].time)
+        else:
+            stream.history.hold(sample)
+
+    def _take_fast(self, stream: Stream, crowd: Crowd, sample: Sample) -> Asking:
+        burst = crowd.burst or Burst(sample.time + 1, sample.time - 1)
+        others = [other for other in stream.bursts or () if other is not burst]
+        stream.bursts = [*others, burst]
+        is_new = not burst.first <= sample.time <= burst.last  # else it may be a repeat
+        if crowd.copies:
+            stream.history.release(crowd.copies[0].time, crowd.copies[-1].time + 1)
         means = []
-        for passing in samples:
+        for passing in sorted([*crowd.copies, sample], key=lambda one: one.time):
             self._publish(stream, passing)
-            if extends:  # a sample inside the span may be a repeat, which must not count twice
+            if is_new or passing is not sample:
                 means += burst.average(passing)
         # Nothing else would end the last minute of a backfill.
-        for other in stream.bursts[:-1]:
-            if other.reaches(sample.time) or (means and sample.time > stream.newest):
-                means += other.flush()
+        if meets_reading(stream, burst, sample.time):
+            means += burst.flush()
+        elif means and sample.time > stream.newest:
+            means = [mean for other in others for mean in other.flush()] + means
         for mean in means:
             yield from self._place(stream, mean)
         yield from self._leave_bursts(stream, keep=_MOST_BURSTS)
@@ -116,11 +131,12 @@ class Intake:
             stream.revision += 1
 
     def _place(self, stream: Stream, sample: Sample, replaces: int | None = None) -> Asking:
-        history, time, before = stream.history, sample.time, stream.newest
-        if sample.kind == AVERAGED and _has_mean(history, time):
+        history, time = stream.history, sample.time
+        if sample.kind == AVERAGED and has_mean(history, time):
             return
-        if history.points and time - before > LONGEST_SILENCE_MS:
+        if history.points and time - stream.newest > LONGEST_SILENCE_MS:
             self._start_again(stream, time)
+        before = stream.newest
         is_newest = time > before
         if is_newest and sample.kind != AVERAGED:
             stream.unit = sample.unit
@@ -145,20 +161,23 @@ class Intake:
 
         stream.refresh()
         rules, episodes = stream.care.rules, stream.episodes
-        fresh = self.is_fresh(stream, time) if is_newest else None
+        # A reading stamped ahead of the clock must not make the true ones look late.
+        overtaken = self.now is not None and before > self.now and replaces is None
+        fresh = self.is_fresh(stream, time)
+        news = News(time, fresh) if is_newest or (overtaken and fresh) else None
         if since > before:
-            changes = episodes.follow_newest(history, rules, history.find(since), fresh)
+            changes = episodes.follow_newest(history, rules, history.find(since), news)
         else:
-            until = FOREVER if is_newest else max(ends)
-            changes = episodes.follow_change(history, rules, since, until, fresh)
+            until = FOREVER if news else max(ends)
+            changes = episodes.follow_change(history, rules, since, until, news)
         self.out.alerts += alerts.episode_alerts(stream, changes)
-        if fresh is None:
+        if not is_newest:
             self.hourly.correct(stream, since)
         else:
             self.out.alerts += alerts.clear_notices(stream)
             if stream.outbox:
                 stream.outbox, stream.notes_changed = None, True
-            if before == NEVER:
+            if stream.due == NEVER:
                 stream.schedule()
             elif time >= stream.due:
                 self.hourly.strike(stream, fresh)
@@ -177,50 +196,25 @@ class Intake:
             stream.episodes.runs = None
 
     def _start_again(self, stream: Stream, time: int) -> None:
-        mark = missing_mark(stream, stream.newest, time, stream.cadence, stream.utc_offset)
-        self.out.traces.append(mark)
-        history, episodes = stream.history, stream.episodes
+        """Drop the history, for a reading that is too far from it in either direction."""
+        history, episodes, offset = stream.history, stream.episodes, stream.utc_offset
+        if time > stream.newest:
+            self.out.traces.append(
+                missing_mark(stream, stream.newest, time, stream.cadence, offset)
+            )
+            stream.due = time
+        else:
+            if episodes.checkpoint != NEVER and len(history.points) == 1:
+                mark = moment(episodes.checkpoint + stream.cadence * MINUTE_MS)
+                self.out.traces.append(traces.point(stream, mark, offset, "retracted"))
+                stream.revision += 1
+            stream.due = NEVER
         changes = episodes.end_open(history, stream.care.rules, "signal_lost")
         self.out.alerts += alerts.episode_alerts(stream, changes)
         for entry in episodes.take_closed(lambda *_: True):
             history.touch_chunk(entry.closed_at)
-        history.remove(NEVER, FOREVER)
+        history.drop_before(FOREVER)
+        if time < stream.newest:
+            history.sealed = episodes.checkpoint = stream.burden_at = NEVER
+        stream.newest, stream.bursts = NEVER, None
         stream.provisional, stream.notes_changed = False, True
-        history.trimmed = False
-
-
-def _burst_around(stream: Stream, time: int) -> Burst | None:
-    """The burst that a reading forms with one that the history already holds."""
-    history = stream.history
-    if time - CLOSE_MS > stream.newest:
-        return None
-    near = range(history.find(time - CLOSE_MS), history.find(time + CLOSE_MS + 1))
-    readings = [index for index in near if history.points[index] & KIND < FILLED]
-    if not readings:
-        return None
-    index = min(readings, key=lambda index: abs(history.time_at(index) - time))
-    point, known, level = history.points[index], history.time_at(index), history.level_at(index)
-    if any(point & KIND == AVERAGED for point in history.points[index : index + 2]):
-        return Burst(known, known, [])
-    standing = Sample(
-        known,
-        history.microseconds_at(known),
-        utc_offset_of(point),
-        in_unit(level, stream.unit),
-        stream.unit,
-        level,
-        point & KIND,
-        0,
-    )
-    return Burst(known, known, [standing])
-
-
-def _has_mean(history: History, time: int) -> bool:
-    """Whether a mean already covers these samples, or a reading stands at this very time."""
-    for index in range(history.find(time - CLOSE_MS), history.find(time + CLOSE_MS + 1)):
-        kind, known = history.points[index] & KIND, history.time_at(index)
-        if kind == AVERAGED and known // MINUTE_MS == time // MINUTE_MS:
-            return True
-        if kind < FILLED and known == time:
-            return True
-    return False

@@ -24,7 +24,7 @@ class _Gap(NamedTuple):
     left: int  # the times of the readings on each side
     right: int
     cadence: int
-    count: int
+    absent: int
     final: bool
 
 
@@ -45,7 +45,7 @@ def relearn_cadence(stream: Stream, index: int, declared: int) -> list[int]:
     places = real.nonzero()[0][moved]
     for place, cadence in zip(places.tolist(), learnt[moved].tolist(), strict=True):
         history.set_cadence(place, cadence)
-    return times[moved].tolist()
+    return [history.time_at(place) for place in places.tolist()]
 
 
 def settled_gaps(stream: Stream) -> list[int]:
@@ -77,20 +77,20 @@ def mend(
     fillable = [
         gap
         for gap in gaps
-        if stream.care.signal.filled and 0 < gap.count * gap.cadence <= max_gap_minutes
+        if stream.care.signal.filled and 0 < gap.absent * gap.cadence <= max_gap_minutes
     ]
     answers: dict[_Gap, Answer] = {}
     if fillable:
         trace, others = stream.history.trace(), companions(stream)
         lefts = trace.times.searchsorted([gap.left for gap in fillable]).tolist()
         queries = [
-            GapQuery(stream.signal, trace, left, gap.count, gap.cadence, others)
+            GapQuery(stream.signal, trace, left, gap.absent, gap.cadence, others)
             for gap, left in zip(fillable, lefts, strict=True)
         ]
         answers = dict(zip(fillable, (yield queries), strict=True))
     for gap in gaps:
         answer = answers.get(gap)
-        missing = answer is None and (gap in answers or gap.count * gap.cadence > max_gap_minutes)
+        missing = answer is None and (gap in answers or gap.absent * gap.cadence > max_gap_minutes)
         _rewrite(stream, gap, answer, missing, out)
 
 
@@ -131,7 +131,7 @@ def _rewrite(
 
     # A fast feed's newest samples are published, though not yet in the history.
     def is_free(time: int) -> bool:
-        return not any(not b.copies and b.first <= time <= b.last for b in stream.bursts or ())
+        return not any(b.first <= time <= b.last for b in stream.bursts or ())
 
     if missing and is_free(time := gap.left + gap.cadence * MINUTE_MS):
         history.insert(history.pack(time, 0, MISSING, gap.cadence, offsets[0]))
@@ -141,7 +141,7 @@ def _rewrite(
         fill, model = answer
         kind = FILLED if gap.final else PROVISIONAL
         stream.provisional |= not gap.final
-        times = fill_times(gap.left, gap.right, gap.count)
+        times = fill_times(gap.left, gap.right, gap.absent)
         rows = publishable_fill(stream.care.signal, fill).T.tolist()
         for time, (level, lower, upper) in zip(times, rows, strict=True):
             if not is_free(time):
@@ -152,7 +152,7 @@ def _rewrite(
             unit = stream.unit
             message = traces.point(stream, moment(time), offset, "filled", in_unit(level, unit))
             message.lower, message.upper = in_unit(lower, unit), in_unit(upper, unit)
-            message.gap_minutes = float(gap.count * gap.cadence)
+            message.gap_minutes = float(gap.absent * gap.cadence)
             message.final, message.model = gap.final, model
             out.append(message)
             stale.pop(time, None)

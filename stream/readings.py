@@ -10,6 +10,8 @@ MAX_MESSAGE_BYTES = 512 * 1024
 MAX_READINGS_PER_MESSAGE = 4096
 REVISIONS_PER_READING = 16  # the spare ones number what timers publish
 
+CONFLICT = ("conflict", "another value already stands at this time")
+
 Subject = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_SUBJECT_LENGTH)]
 
 

@@ -12,16 +12,16 @@ from stream.readings import Arrival, Reading, position_of
 
 SCHEMA = pl.Schema(
     {
-        "subject": pl.String,
-        "signal": pl.String,
+        "subject": pl.String(),
+        "signal": pl.String(),
         "time": pl.Datetime("us", "UTC"),
-        "utc_offset": pl.Int16,  # minutes
-        "value": pl.Float64,  # with `bound`, the sensor's limit, or null for the usual one
-        "bound": pl.String,  # "low", "high" or null
-        "unit": pl.String,  # null where neither the file nor an option states one
-        "cadence_s": pl.Float64,
-        "origin": pl.String,
-        "row": pl.Int64,
+        "utc_offset": pl.Int16(),  # minutes
+        "value": pl.Float64(),  # with `bound`, the sensor's limit, or null for the usual one
+        "bound": pl.String(),  # "low", "high" or null
+        "unit": pl.String(),  # null where neither the file nor an option states one
+        "cadence_s": pl.Float64(),
+        "origin": pl.String(),
+        "row": pl.Int64(),
     }
 )
 

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from models.queries import Trace
 from stream.cadence import declared_cadence, learn_cadences
-from stream.crowding import CLOSE_MS, thin
+from stream.crowding import thin
+from stream.history import steps_per_unit
 from stream.messages import Rejected
-from stream.readings import UnusableError
+from stream.readings import CONFLICT, UnusableError
 from stream.recording import Recording
 from stream.signals import AVERAGED, MEASURED, SIGNALS, interpret, signal_named
 
@@ -44,11 +45,11 @@ def clean(recording: Recording) -> tuple[list[Series], list[Rejected]]:
     columns = unusable.select("reason", "detail", "origin", "subject", offset="row")
     rejected = msgspec.convert(columns.to_dicts(), list[Rejected])
 
-    usable = readings.filter(pl.col("reason").is_null()).select(
-        "subject", "signal", "time", "utc_offset", "value", "unit", "level", "kind", "declared"
-    )
+    usable = readings.filter(pl.col("reason").is_null())
+    usable = usable.drop("bound", "cadence_s", "published", "spelled", "reason", "detail")
     streams = usable.partition_by("subject", "signal", as_dict=True, include_key=False)
-    return [_series(*key, streams[key]) for key in sorted(streams)], rejected
+    series = [_series(who, what, streams[who, what], rejected) for who, what in sorted(streams)]
+    return series, rejected
 
 
 def _interpreted(readings: pl.DataFrame) -> pl.DataFrame:
@@ -90,11 +91,22 @@ def _interpreted(readings: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _series(subject: str, signal: str, readings: pl.DataFrame) -> Series:
-    times, order = np.unique(readings["time"].dt.epoch("ms").to_numpy(), return_index=True)
+def _series(subject: str, signal: str, readings: pl.DataFrame, rejected: list[Rejected]) -> Series:
+    all_times, close_ms = readings["time"].dt.epoch("ms").to_numpy(), SIGNALS[signal].close_ms
+    times, order = np.unique(all_times, return_index=True)
+    if len(times) < len(all_times):
+        given = readings["level"].to_numpy()
+        standing = given[order][times.searchsorted(all_times)]
+        differing = readings.filter(abs(given - standing) * steps_per_unit(signal) > 1)
+        rejected += [
+            Rejected(
+                reason=CONFLICT[0], detail=CONFLICT[1], origin=file, offset=row, subject=subject
+            )
+            for file, row in differing.select("origin", "row").iter_rows()
+        ]
     readings = readings[order]
-    published, firsts, middles, levels = thin(times, readings["level"].to_numpy())
-    averaged = np.diff(times, prepend=times[0] - CLOSE_MS - 1)[firsts] <= CLOSE_MS
+    published, firsts, middles, levels = thin(times, readings["level"].to_numpy(), close_ms)
+    averaged = np.diff(times, prepend=times[0] - close_ms - 1)[firsts] <= close_ms
     declared = np.where(averaged, 0, readings["declared"].to_numpy()[firsts])
     return Series(
         subject,

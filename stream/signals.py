@@ -31,6 +31,7 @@ class Signal:
     usual_cadence: int  # minutes, assumed until a second reading comes
     filled: bool = True
     context_only: bool = False
+    close_ms: int = 25_000  # readings this close may be copies; it is no feed's usual interval
     lowest_plain: float = field(init=False)  # from here up, a number needs no unit
 
     def __post_init__(self) -> None:
@@ -45,7 +46,7 @@ SIGNALS = {
     signal.name: signal
     for signal in (
         # Receivers report their own faults as glucose values from 1 to 12.
-        Signal("glucose", MG_DL, frozenset({"mg/dl", "mgdl"}), 13, 1000, 5),
+        Signal("glucose", MG_DL, frozenset({"mg/dl", "mgdl"}), 13, 1000, 5, close_ms=40_000),
         Signal("map", "mmHg", _PRESSURE, 1, 299.9, 1),
         Signal("map_cuff", "mmHg", _PRESSURE, 1, 299.9, 15, filled=False),
         Signal("heart_rate", "/min", _RATE, 1, 299.9, 1),

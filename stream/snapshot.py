@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 
 from stream.clock import FOREVER, NEVER
-from stream.crowding import Burst
+from stream.crowding import Burst, Copies
 from stream.episodes import Run
 from stream.history import CHUNK_MS, TIME_SHIFT, History
 from stream.ledger import Entry
@@ -38,7 +38,7 @@ class NewerFormatError(StateError):
     pass
 
 
-_Points = tuple[int, bytes, bytes, bytes]  # base, points, intervals, microseconds
+_Points = tuple[int, bytes, bytes, bytes, bytes]  # base, points, intervals, microseconds, copies
 
 
 class _Head(msgspec.Struct, array_like=True, gc=False):
@@ -74,7 +74,8 @@ def write_changes(stream: Stream, parts: dict[str, bytes | None]) -> None:
     history = stream.history
     points = history.points
     if len(points) > _LONGEST_TAIL and history.time_at(-_LONGEST_TAIL - 1) > history.sealed:
-        for chunk in history.chunks(history.sealed + 1, FOREVER):
+        # Copies may follow the last sealed point.
+        for chunk in history.chunks(history.sealed + (history.copies is None), FOREVER):
             history.touch_chunk(chunk * CHUNK_MS)
         history.sealed = stream.newest
     if history.touched:
@@ -149,6 +150,8 @@ def _load(stream: Stream, parts: Mapping[str, bytes]) -> None:
         log.frombytes(
             b"".join([_moved(own[place], base - history.base) for base, *own in stretches])
         )
+    if copies := b"".join([stretch[-1] for stretch in stretches]):
+        history.copies = Copies(copies)
     episodes.closed = b"".join([chunks[chunk].closed for chunk in sorted(chunks)])
     stream.refresh()
     stream.schedule()
@@ -157,11 +160,12 @@ def _load(stream: Stream, parts: Mapping[str, bytes]) -> None:
 def _moved(log: bytes, by_ms: int) -> bytes:
     if not by_ms:
         return log
-    return (np.frombuffer(log, "<u8") + np.uint64((by_ms << TIME_SHIFT) % 2**64)).tobytes()
+    return bytes(np.frombuffer(log, "<u8") + np.uint64((by_ms << TIME_SHIFT) % 2**64))
 
 
 def _points(history: History, start: int, stop: int) -> _Points:
-    return history.base, *history.stretch(start, stop)
+    copies = history.copies.between(start, stop) if history.copies else b""
+    return history.base, *history.stretch(start, stop), copies
 
 
 def _head(stream: Stream) -> bytes:

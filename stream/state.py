@@ -1,20 +1,20 @@
 """All that the engine knows of one subject's signal."""
 
 import zlib
+from functools import cache
 
 import msgspec
 
 from models.queries import HOUR_MS, MINUTE_MS, DayCache
 from stream.cadence import STEADY
 from stream.care import Care
-from stream.clock import NEVER
-from stream.crowding import CLOSE_MS, Burst
+from stream.clock import FOREVER, NEVER
+from stream.crowding import Burst
 from stream.follower import Follower
 from stream.history import History, cadence_of, steps_per_unit, utc_offset_of
 from stream.messages import Alert, Severity
 
 _NEVER_STEADY = (0, 0)
-_STEADY = {minutes: (max(low, CLOSE_MS + 1), high) for minutes, (low, high) in STEADY.items()}
 
 
 class Notice(msgspec.Struct, array_like=True, gc=False):
@@ -90,11 +90,19 @@ class Stream:
             return
         self.newest = self.history.time_at(-1)
         self.cadence = cadence = cadence_of(self.history.points[-1])
-        if not (self.bursts or self.provisional or self.notices or self.outbox):
-            step = cadence * MINUTE_MS
-            self.steady = _STEADY.get(cadence) or (step * 4 // 5, step * 6 // 5)
+        copies = self.history.copies
+        crowded = self.bursts or (copies and copies.between(self.newest, FOREVER))
+        if not (crowded or self.provisional or self.notices or self.outbox):
+            self.steady = _steady(cadence, self.care.signal.close_ms)
 
     def schedule(self) -> None:
         # Each subject's hours begin at a minute of their own, which spreads the work.
         phase = zlib.crc32(self.subject.encode()) % 60 * MINUTE_MS
         self.due = (self.newest - phase) // HOUR_MS * HOUR_MS + HOUR_MS + phase
+
+
+@cache
+def _steady(cadence: int, close_ms: int) -> tuple[int, int]:
+    step = cadence * MINUTE_MS
+    shortest, longest = STEADY.get(cadence) or (step * 4 // 5, step * 6 // 5)
+    return max(shortest, close_ms + 1), longest

@@ -10,7 +10,7 @@ from stream.ward import Ward
 
 def tick(ward: Ward, now: int, most: float) -> list[Alert]:
     raised: list[Alert] = []
-    expired = []
+    expired: list[Stream] = []
     for stream in ward:
         if len(raised) + len(expired) >= most:
             break

@@ -1,4 +1,6 @@
 import asyncio
+import time
+from contextlib import suppress
 
 import click
 
@@ -41,12 +43,17 @@ async def _forget(settings: KafkaSettings, subject: str, wait: float) -> bool:
     from agent.kafka.subjects import erase_settings
     from agent.kafka.topics import existing_topics
 
+    deadline = time.monotonic() + wait
     await existing_topics(settings, ["readings", "subjects"])
     async with ReadingSender(settings) as sender, watch_progress(settings) as progress:
+        # A reading that is still to be forwarded would land behind the order, and outlive it.
+        ends = await progress.ends(settings.topic("readings"), sender.partitions)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(progress.reach(ends), wait / 2)
         order = await sender.forget(subject)
         await erase_settings(settings, subject)
         try:
-            await asyncio.wait_for(progress.reach(order), wait)
+            await asyncio.wait_for(progress.reach(order), max(deadline - time.monotonic(), 0))
         except TimeoutError:
             return False
     return True

@@ -25,6 +25,10 @@ class Progress:
         end: int = (await self._consumer.end_offsets([place]))[place]
         return end - max(int(first), await self.committed(place))
 
+    async def ends(self, topic: str, partitions: int) -> dict[TopicPartition, int]:
+        places = [TopicPartition(topic, partition) for partition in range(partitions)]
+        return dict(await self._consumer.end_offsets(places))
+
     async def reach(self, offsets: Mapping[TopicPartition, int]) -> None:
         for place, offset in offsets.items():
             while await self.committed(place) < offset:  # noqa: ASYNC110 (Kafka has no such event)

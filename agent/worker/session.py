@@ -88,6 +88,7 @@ class Session(ConsumerRebalanceListener):  # type: ignore[misc]
         self._writing = asyncio.Lock()
         self._next_survey = self._next_tick = 0.0
         self._due_tick: tuple[int, dict[int, int]] | None = None
+        self._forwards_surveyed = False
 
     async def on_partitions_revoked(self, revoked: set[TopicPartition]) -> None:
         await self.drain()
@@ -180,10 +181,15 @@ class Session(ConsumerRebalanceListener):  # type: ignore[misc]
             self._next_survey, now = time.monotonic() + TICK_EVERY_S, self._clock()
             self.ends = await self._offsets("readings", set(owned), end=True)
             if self._due_tick is None and time.monotonic() >= self._next_tick:
-                self._due_tick = now, self.ends
+                self._due_tick, self._forwards_surveyed = (now, self.ends), False
         if self._due_tick is not None:
             now, ends = self._due_tick
             if all(owned[partition].position >= end for partition, end in ends.items()):
+                if self._stats.forwarded and not self._forwards_surveyed:
+                    # What had arrived may since have been forwarded, to behind those ends.
+                    ends = await self._offsets("readings", set(owned), end=True)
+                    self._due_tick, self._forwards_surveyed = (now, ends), True
+                    return
                 endings, rest, finished = await self._on_thread(self._pipeline.tick, now)
                 if finished:
                     self._due_tick = None

@@ -19,6 +19,8 @@ from stream.signals import SIGNALS
 Columns = dict[str, Header]
 
 _NO_TEXT = pl.lit(None, pl.String)
+_NAMES_PEOPLE = re.compile("(?<!val)id$|name|subj|^pa?t|person|particip|stay|case|bed$|room")
+_NAMES_THINGS = re.compile("device|sensor|transmitter|event|food|meal|medic|insulin|item|signal")
 
 
 def recognises(headers: list[Header], options: ReadOptions) -> bool:
@@ -100,6 +102,7 @@ def read(cells: pl.DataFrame, headers: list[Header], source: Source) -> pl.DataF
         drafts.append(as_draft(rows.with_columns(signal=pl.lit(signal), unit=unit, bound=bound)))
     draft = pl.concat(drafts) if drafts else as_draft(cells.clear())
     if "subject" not in columns and not source.options.subject:
+        _check_no_subject_column(cells, headers, columns, source)
         _check_one_person(draft, source)
     return draft
 
@@ -183,6 +186,20 @@ def _signal_columns(
     detail = f"the signal must be one of {', '.join(SIGNALS)}"
     cells = source.reject(cells, ~pl.col("signal").is_in(list(SIGNALS)), "unknown_signal", detail)
     return [(rows, rows["signal"][0], columns["value"]) for rows in cells.partition_by("signal")]
+
+
+def _check_no_subject_column(
+    cells: pl.DataFrame, headers: list[Header], columns: Columns, source: Source
+) -> None:
+    for header in headers:
+        if header in columns.values() or not _NAMES_PEOPLE.search(header.name):
+            continue
+        values = cells[header.column].drop_nulls()
+        if not _NAMES_THINGS.search(header.name) and 1 < values.n_unique() < len(values):
+            raise source.error(
+                f"the column {header.text!r} may tell several people apart: say so with "
+                "--columns subject=HEADER, or give --subject if the rows are one person's"
+            )
 
 
 def _check_one_person(draft: pl.DataFrame, source: Source) -> None:

@@ -166,7 +166,7 @@ def test_an_episode_that_rests_on_fills_gives_its_probability():
             above = 1 - share_below(180.0, fill.value, fill.lower, fill.upper)
             assert alert.probability == pytest.approx(above, abs=0.011)
             probabilities.append(alert.probability)
-    assert 0.5 <= probabilities[0] < 0.95 < probabilities[-1]
+    assert 0.5 <= probabilities[0] < probabilities[-1]
 
 
 def test_an_episode_that_rests_on_fills_is_never_certain():

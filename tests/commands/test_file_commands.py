@@ -164,3 +164,16 @@ def test_serving_imports_no_torch(table):
     )
     path = table([*range(10), *range(12, 300)])
     subprocess.run([sys.executable, "-c", script, path], check=True, stdout=subprocess.DEVNULL)
+
+
+def test_fill_explains_a_second_value_at_one_time(table):
+    path = table([0, 1, 2])
+    path.write_text(path.read_text() + f"p,{START},45\np,{START},130\n")
+    assert "skipped 1 (row 5), conflict" in run("fill", path).stderr
+
+
+@pytest.mark.parametrize(("header", "code"), [("stay_id", 1), ("Name", 1), ("Sensor ID", 0)])
+def test_people_under_an_unknown_header_are_not_merged(tmp_path, header, code):
+    rows = "".join(f"{minute % 2},2026-05-01 08:0{minute},80\n" for minute in range(6))
+    (path := tmp_path / "two.csv").write_text(f"{header},time,map\n{rows}")
+    assert ("--columns subject" in run("fill", path, code=code).stderr) == bool(code)

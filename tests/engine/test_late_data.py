@@ -1,5 +1,6 @@
 """Duplicates, late readings, changes of clock and cadence, and feeds faster than one a minute."""
 
+import random
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -180,3 +181,54 @@ def test_a_cuff_counts_the_time_between_its_readings(new_engine, every):
     feed = steady([58.0] * (1800 // every), every=every, signal="map_cuff")
     day = play(new_engine(), arrivals(feed))["burden"][-1]
     assert day.measured["minutes_below"] == pytest.approx(1440, abs=45)
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("every", [5, 15, 30])
+def test_a_fast_feed_loses_no_sample_in_any_order(new_engine, every, seed):
+    rng = random.Random(seed)
+    seconds = [every * step + rng.randrange(900) / 1000 for step in range(200)]
+    feed = [reading(second / 60, rng.uniform(70, 90), "map") for second in seconds]
+    order = [feed, feed[::-1]][seed] if seed < 2 else rng.sample(feed, len(feed))
+    points = trace(play(new_engine(), arrivals(order)))
+    assert [(p.time, p.status) for p in points] == [(r.time, "measured") for r in feed]
+    assert [p.value for p in points] == pytest.approx(
+        [r.value for r in feed], abs=0.006 * bool(seed)
+    )
+
+
+@pytest.mark.parametrize("seconds", [31, 45, 60, 120])
+def test_a_second_uploader_far_behind_makes_no_gaps(new_engine, seconds):
+    feed = sorted(steady([110.0] * 40) + steady([110.0] * 40, seconds / 60), key=lambda r: r.time)
+    assert {p.status for p in play(new_engine(), arrivals(feed))["traces"]} == {"measured"}
+
+
+def test_three_lows_are_an_episode_however_they_jitter(new_engine):
+    lows = [reading(minutes, 60.0) for minutes in (40.6, 44.5, 50)]
+    assert [e.kind for e in episodes(play(new_engine(), arrivals(steady(CALM) + lows)))] == [
+        "hypo_l1"
+    ]
+
+
+def test_a_reading_stamped_a_little_ahead_mutes_no_fresh_low(new_engine):
+    feed = arrivals([*steady(CALM), reading(44, 100.0), reading(40, 45.0)])
+    (low,) = episodes(play(new_engine(), feed, now=ms(40)))
+    assert (low.kind, low.live) == ("urgent_low", True)
+
+
+@pytest.mark.parametrize("now", [None, ms(55)])
+def test_a_mistyped_year_does_not_make_the_rest_too_late(new_engine, now):
+    stray = reading(365 * 1440, 110.0, recorded=True)
+    messages = play(
+        new_engine(), arrivals([*steady(CALM), stray, *steady([60.0] * 3, 45)]), now=now
+    )
+    assert not messages["rejected"]
+    assert {p.status for p in trace(messages)} == {"measured"}
+    assert [(e.kind, e.live) for e in episodes(messages)] == [("hypo_l1", True)]
+
+
+def test_a_fast_feed_that_stops_on_a_low_raises_an_urgent_no_data(new_engine):
+    engine = new_engine()
+    play(engine, arrivals(steady([100.0] * 40 + [40.0] * 3, every=0.25)), now=ms(11))
+    (silence,) = engine.tick(ms(30)).alerts
+    assert (silence.severity, silence.last_value) == ("urgent", 40)

@@ -35,7 +35,7 @@ class StraightLines:
 
 
 def with_fast_feed(rng, readings):
-    every = rng.choice([1, 5, 20])
+    every = rng.choice([1, 5, 20, 30])
     seconds = [s for s in range(0, 1500, every) if not 600 < s < 600 + rng.choice([100, 400])]
     fast = [scenarios.reading(s / 60, 60.0 + s % 17, "map", "fast") for s in seconds]
     return sorted(readings + fast, key=lambda one: one.time)

@@ -166,3 +166,8 @@ def with_one_odd_value(draw, node):
 @given(st.sampled_from(DOCUMENTS).flatmap(with_one_odd_value))
 def test_fuzzed_documents(document):
     check_entries(json.dumps(document).encode())
+
+
+def test_a_messages_readings_come_oldest_first():
+    later = PLAIN | {"time": "2027-01-02T07:10:00Z", "value": 60}
+    assert [one.value for one in Decoder(None).decode(encoded([later, PLAIN]), None)] == [112, 60]
