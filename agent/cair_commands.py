@@ -78,7 +78,7 @@ def train_cair(
         recipe = ABLATIONS[ablation](recipe)
     wanted = [name for own in signals or _SIGNALS for name in (own, *TRAITS[own].companions)]
     records, _ = load_training_records(data, list(dict.fromkeys(wanted)), settings.read)
-    for signal in signals or _present(records, data, ["train"]):
+    for signal in signals or _present(records, data, "`train` people"):
         checkpoint = out / "checkpoints" / f"cair-{signal}.pt"
         click.echo(train(signal, records, recipe, out, checkpoint, seed, device))
 
@@ -135,7 +135,7 @@ def evaluate_cair(
     records = load_records(data, wanted, splits, settings.read)
     if out:
         out.mkdir(parents=True, exist_ok=True)
-    for signal in signals or _present(records, data, splits):
+    for signal in signals or _present(records, data, f"{' or '.join(splits)} people: see --split"):
         tracks = scored_tracks(records, signal, days, cadence)
         learnt = {}
         if saits_epochs:
@@ -149,8 +149,8 @@ def evaluate_cair(
             plot(tables, tracks, filler, out / f"cair-{signal}.png")
 
 
-def _present(records: Sequence["Record"], data: Path, splits: Sequence[str]) -> list[str]:
+def _present(records: Sequence["Record"], data: Path, whose: str) -> list[str]:
     found = {record.series.signal for record in records}
     if not found.intersection(_SIGNALS):
-        raise InputError(f"{data} has no readings to fill of {' or '.join(splits)} people")
+        raise InputError(f"{data} has no readings to fill of {whose}")
     return [signal for signal in _SIGNALS if signal in found]

@@ -60,7 +60,10 @@ def load_training_records(
     records = load_records(data, signals, ("train", "val"), read)
     train = [record for record in records if record.split == "train"]
     if not train:
-        raise InputError(f"{data} has no {' or '.join(signals)} readings of `train` people")
+        raise InputError(
+            f"{data} has no {' or '.join(signals)} readings of `train` people: a {PEOPLE_FILE} "
+            f"({', '.join(_COLUMNS)}) in the folder chooses them, else a hash of each subject does"
+        )
     return train, [record for record in records if record.split == "val"]
 
 

@@ -134,7 +134,10 @@ class _Block(nn.Module):
         if memory is not None:
             keys, values = torch.cat([keys, memory[0]], 2), torch.cat([values, memory[1]], 2)
         queries = self._by_head(self.query(normed) * self.head_width**-0.5)
-        attended = (queries @ keys.transpose(2, 3)).softmax(-1) @ values
+        if memory is None:  # hundreds of tokens: the fused kernel keeps no matrix of them all
+            attended = nn.functional.scaled_dot_product_attention(queries, keys, values, scale=1.0)
+        else:
+            attended = (queries @ keys.transpose(2, 3)).softmax(-1) @ values
         refined: Tensor = self.feed_forward(tokens + self.mix(attended.transpose(1, 2).flatten(2)))
         return refined
 

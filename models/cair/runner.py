@@ -68,8 +68,11 @@ class _Model:
             raise ModelError(f"{path} was trained on {facts.get('signal')}, not on {signal}")
         self.name: str = facts.get("name", path.stem)
         self.layout = LAYOUTS[facts["layout"]]
+        self._unseen = facts.get("unseen_companions", "").split()
 
     def fill(self, queries: Sequence[GapQuery], knots: int) -> list[Fill]:
+        if self._unseen:
+            queries = [_without(query, self._unseen) for query in queries]
         window = self.layout.windows(knots)[0]
         size = max(_TOKENS_PER_CALL // (window.before + knots + window.after), 1)
         fills = []
@@ -97,6 +100,11 @@ class _Model:
         if not np.isfinite(levels).all():
             raise ModelError(f"{self.name} gave a value that is not a finite number")
         return around.positions, levels
+
+
+def _without(query: GapQuery, names: Sequence[str]) -> GapQuery:
+    kept = {name: trace for name, trace in query.companions.items() if name not in names}
+    return query._replace(companions=kept)
 
 
 def _at_every_point(queries: Sequence[GapQuery], positions: Ints, levels: Floats) -> list[Fill]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from models.cair.layout import TRAITS, Flags, Floats, Ints, Layout, knot_positions
+from models.cair.layout import TRAITS, Flags, Floats, Layout, knot_positions
 from models.cair.sampling import sample
 from models.queries import DAY_MS, MINUTE_MS, GapQuery
 
@@ -34,9 +34,8 @@ class Surroundings:
 
         self.positions = knot_positions(counts, knots)
         self.elapsed_ms = facts[:, 1:2] - facts[:, :1]
-        self.knot_times: Ints = facts[:, :1] + self.elapsed_ms * self.positions // (
-            counts[:, None] + 1
-        )
+        since_left = self.elapsed_ms * self.positions // (counts[:, None] + 1)
+        self.knot_times = np.add(facts[:, :1], since_left, dtype=np.int64)
         self.along = self.positions.astype(np.float32) / self.steps_across
         away = step_ms[:, None, None] * np.arange(layout.reach)
         self.times = self.edge_times[:, :, None] + AWAY * np.minimum(away, _FURTHEST_MS)

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -130,3 +132,11 @@ def test_the_shipped_model_beats_akima_and_is_calibrated_on_val_people(shared, f
     model, akima = means.filter(method="cair"), means.filter(method="akima")
     assert (model["ratio"] < akima["ratio"].clip(upper_bound=1)).all()
     assert model["coverage"].is_between(0.86, 0.94).all()
+
+
+def test_without_the_train_extra_the_command_says_so(tmp_path):
+    code = "import sys; sys.modules['torch'] = None; from agent.cli import main; main()"
+    command = [sys.executable, "-c", code, "train", "cair", tmp_path, "--out", tmp_path]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 1
+    assert result.stderr.startswith("Error: `train` needs torch: install the train extra")

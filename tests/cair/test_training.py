@@ -8,6 +8,7 @@ from models.cair.features import describe
 from models.cair.layout import LAYOUTS
 from models.cair.network import Size
 from models.cair.runner import CairFiller, model_file
+from models.queries import GapQuery
 from models.runtime import open_session
 from stream.readings import InputError
 from training.cair.baselines import CURVES, from_curve
@@ -15,8 +16,10 @@ from training.cair.export import export
 from training.cair.recipes import ABLATIONS, PRESETS
 from training.cair.scores import guess_all, served
 from training.cair.tracks import Track
+from training.cair.train import train
 from training.cair.trainer import Trainer
 from training.cair.trials import trials_of
+from training.people import SPLITS, load_records
 
 TINY = replace(
     PRESETS["edge"],
@@ -118,3 +121,17 @@ def test_the_paper_layout_serves_overlapping_windows_of_576_steps(tracks, unseen
     assert_onnx_agrees(trainer, tmp_path, queries, 12)
     fills = CairFiller(model_dir=tmp_path).fill(queries)
     assert [len(fill.value) for fill in fills] == [query.count for query in queries]
+
+
+def test_a_model_reads_only_the_companions_that_it_was_trained_with(table, wavy, tmp_path):
+    ward = table("ab").rename({"glucose": "heart_rate"})
+    ward.with_columns(map=ward["heart_rate"] / 2).write_parquet(tmp_path / "ward.parquet")
+    records = load_records(tmp_path / "ward.parquet", ["heart_rate", "map"], SPLITS)
+    train("heart_rate", records, TINY, tmp_path, tmp_path / "run.pt")
+    other = wavy(level=80, seed=1)
+    choices = ({}, {"spo2": other}, {"map": other})
+    alone, with_unseen, with_seen = CairFiller(model_dir=tmp_path).fill(
+        [GapQuery("heart_rate", wavy(), 400, 6, 5, companions) for companions in choices]
+    )
+    np.testing.assert_allclose(with_unseen, alone, atol=1e-4)
+    assert not np.allclose(with_seen, alone, atol=1e-3)

@@ -219,4 +219,5 @@ def _flattened(
     for group, size, chance in zip(groups, sizes, chances, strict=True):
         readings[group] += size
         totals[group] += chance
-    return np.array([readings[group] ** 0.5 / totals[group] for group in groups], float) * chances
+    factors = [readings[group] ** 0.5 / totals[group] for group in groups]
+    return np.asarray(chances * factors, np.float64)

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
 import onnx
@@ -14,8 +15,14 @@ from models.cair.network import Cair
 from training.checkpoints import replacing
 
 
-def export(network: Cair, example: Inputs, signal: str, layout: str, path: Path) -> str:
-    """Returns the model's name, which changes whenever its weights do."""
+def export(
+    network: Cair, example: Inputs, signal: str, layout: str, path: Path, unseen: Sequence[str] = ()
+) -> str:
+    """Returns the model's name, which changes whenever its weights do.
+
+    `unseen` names the companions that it never met. The runner withholds them, since the weights
+    that read them are still random.
+    """
     axes = {name: {0: "gaps", 1: name} for name in ("before", "knots", "after")}
     axes |= {"summary": {0: "gaps"}, "terms": axes["knots"], "answer": axes["knots"]}
     traced = io.BytesIO()
@@ -39,6 +46,8 @@ def export(network: Cair, example: Inputs, signal: str, layout: str, path: Path)
         node.ClearField("metadata_props")
     name = f"cair-{signal}-{hashlib.sha256(model.SerializeToString()).hexdigest()[:8]}"
     facts = {"kind": "cair", "name": name, "signal": signal, "layout": layout}
+    if unseen:
+        facts["unseen_companions"] = " ".join(unseen)
     onnx.helper.set_model_props(model, {**facts, "format_version": str(FORMAT_VERSION)})
     with replacing(path) as partial:
         partial.write_bytes(model.SerializeToString())

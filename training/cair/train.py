@@ -51,13 +51,16 @@ def train(
         trainer.fit(checkpoint, show)
 
     path = model_file(out, signal)
-    name = export(trainer.network, trainer.example, signal, recipe.layout, path)
+    usable = TRAITS[signal].companions
+    met = [other for other in usable if any(other in track.companions for track in tracks)]
+    unseen = [other for other in usable if other not in met]
+    name = export(trainer.network, trainer.example, signal, recipe.layout, path, unseen)
     size = recipe.size
     facts = {
         "Name": name,
         "Format version": FORMAT_VERSION,
         "Preset": recipe.layout,
-        "Other signals, used when present": ", ".join(TRAITS[signal].companions) or "none",
+        "Other signals, used when present": ", ".join(met) or "none",
         "Parameters": f"{sum(part.numel() for part in trainer.network.parameters()):,}",
         "Base": f"bidirectional GRU, {size.gru_layers} × {size.gru_width}",
         "Refiner": f"Transformer, {size.layers} × {size.width}, {size.passes} tied passes",
