@@ -16,7 +16,7 @@ from training.cair.scores import Method
 from training.cair.tracks import Track, tracks_of
 from training.people import Record
 
-_STEPS, _STRIDE = 64, 16
+_STEPS, _STRIDE = 48, 8
 _WINDOWS_PER_EPOCH = 8192
 
 
@@ -36,6 +36,7 @@ def _trained(tracks: Sequence[Track], signal: str, epochs: int, seed: int) -> Cu
     try:
         with redirect_stdout(sys.stderr):  # it prints a banner
             from pypots.imputation import SAITS
+            from pypots.optim import Adam
     except ImportError:
         raise InputError("SAITS needs PyPOTS: install the `baselines` extra") from None
 
@@ -46,14 +47,15 @@ def _trained(tracks: Sequence[Track], signal: str, epochs: int, seed: int) -> Cu
     model = SAITS(
         n_steps=_STEPS,
         n_features=1,
-        n_layers=1,
+        n_layers=2,
         d_model=64,
-        n_heads=2,
-        d_k=32,
-        d_v=32,
+        n_heads=4,
+        d_k=16,
+        d_v=16,
         d_ffn=128,
         batch_size=32,
         epochs=epochs,
+        optimizer=Adam(lr=2e-3),
         device="cpu",
     )
     model.fit({"X": windows[..., None]})
