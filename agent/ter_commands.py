@@ -29,7 +29,7 @@ _device = click.option(
 @click.option("--out", type=_FOLDER, required=True, help="The folder to give to --model-dir.")
 @click.option("--seed", type=click.IntRange(0, 2**32), default=0, show_default=True)
 @click.option("--steps", type=click.IntRange(0), help="Of each stage, if not the paper's 6,960.")
-@click.option("--outlet-steps", type=click.IntRange(1), help="Of the outlet, if not 2,000.")
+@click.option("--outlet-steps", type=click.IntRange(1), help="Of the outlet, if not 1,200.")
 @click.option(
     "--pairs",
     type=click.IntRange(64, 100_000),

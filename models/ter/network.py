@@ -5,11 +5,11 @@ import math
 import torch
 from torch import Tensor, nn
 
-from models.ter.daily import CODE, HARMONICS, RHYTHM, DailyEncoder
+from models.ter.daily import CODE, HARMONICS, RHYTHM, SCALE, DailyEncoder
 from models.ter.features import DAYS
 
 DESCRIPTION = 2 * CODE + RHYTHM
-SUMMARY, TRAITS = 10, 16
+FORECASTS, SUMMARY, TRAITS = 3, 7, 16
 
 _HIDDEN = -1e4  # an attention score that softmax turns into exactly nothing
 _MEMORY_WIDTH = 16
@@ -109,7 +109,7 @@ def split_records(records: Tensor, shares: Tensor) -> tuple[Tensor, Tensor, Tens
 
 
 class Outlet(nn.Module):
-    """Adds to the state what tells one person from another, which evidence alone does not teach.
+    """Adds to the state what evidence alone does not teach: the week to come, and who this is.
 
     Every direction in which people differ is one more for a small study's probe to overfit. So the
     finer traits pass through a learnt gate, and count only where they are needed.
@@ -117,18 +117,30 @@ class Outlet(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.project = nn.Linear(DESCRIPTION, CODE + SUMMARY + TRAITS).requires_grad_(False)
-        self.gate = nn.Sequential(nn.Linear(SUMMARY + 1, 32), nn.SiLU(), nn.Linear(32, 1))
-        self.from_state = _zeroed(nn.Linear(CODE + SUMMARY, CODE))
+        self._parts = [CODE, SCALE, SUMMARY, TRAITS]
+        self.project = nn.Linear(DESCRIPTION, sum(self._parts)).requires_grad_(False)
+        # It reads the mean day's scale alone: given the shape too, it learns people by heart.
+        self.forecast = nn.Sequential(nn.Linear(SCALE, 32), nn.SiLU(), nn.Linear(32, FORECASTS))
+        self.gate = nn.Sequential(
+            nn.Linear(FORECASTS + SUMMARY + 1, 32), nn.SiLU(), nn.Linear(32, 1)
+        )
+        self.from_state = _zeroed(nn.Linear(CODE + FORECASTS + SUMMARY, CODE))
         self.from_traits = nn.Linear(TRAITS, CODE, bias=False)
 
+    def parts(self, descriptions: Tensor) -> tuple[Tensor, ...]:
+        """The state, the mean day's scale, the summary and the traits, all standardised."""
+        return torch.split(self.project(descriptions), self._parts, dim=1)
+
     def forward(self, descriptions: Tensor, days: Tensor) -> Tensor:
-        state, summary, traits = self.project(descriptions).split([CODE, SUMMARY, TRAITS], dim=1)
-        gate = torch.sigmoid(self.gate(torch.cat([summary, days / 3 - 1], dim=1)) - 2)
-        update = self.from_state(torch.cat([state, summary], dim=1)) + self.from_traits(
-            gate * traits
-        )
-        vectors: Tensor = state + update
+        state, scale, summary, traits = self.parts(descriptions)
+        return self.mix(state, self.forecast(scale), summary, traits, days)
+
+    def mix(
+        self, state: Tensor, forecasts: Tensor, summary: Tensor, traits: Tensor, days: Tensor
+    ) -> Tensor:
+        gate = torch.sigmoid(self.gate(torch.cat([forecasts, summary, days / 3 - 1], dim=1)) - 2)
+        update = self.from_state(torch.cat([state, forecasts, summary], dim=1))
+        vectors: Tensor = state + update + self.from_traits(gate * traits)
         return vectors
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from models.ter.features import GRID_SLOTS, Grids
 from training.ter import daily_evidence, evidence
+from training.ter.forecast import burden
 
 
 def day_of(levels, clock=0.0, cadence=5):
@@ -116,3 +117,8 @@ def test_events_pair_only_days_that_follow_each_other():
 
 def test_a_single_reading_has_finite_evidence():
     assert np.isfinite(list(history_of([np.repeat([0, 100], [287, 1])]).values())).all()
+
+
+def test_the_forecasts_targets_leave_out_empty_slots():
+    levels = np.array([[0, 60, 0, 100, 200, 120, 0]], np.float32)
+    assert burden(levels)[0] == pytest.approx([0.25, 0.25, 2600**0.5 / 120])

@@ -43,7 +43,7 @@ def random_days(count, earlier):
     return records, torch.ones(count, features.DAYS), torch.arange(8.0).expand(count, -1)
 
 
-@pytest.mark.parametrize("stage", ["daily", "context", "outlet"])
+@pytest.mark.parametrize("stage", ["daily", "context", "forecast", "outlet"])
 def test_a_short_run_learns(run, stage):
     losses = run[2][stage]
     assert np.mean(losses[-30:]) < 0.95 * np.mean(losses[:10])

@@ -8,14 +8,12 @@ from numpy.typing import NDArray
 from scipy.linalg import eigh
 from scipy.stats import norm, rankdata
 
-from models.ter.daily import CODE
+from models.ter.daily import CODE, COMMON, SHAPE
 from models.ter.features import Floats
 from models.ter.network import SUMMARY, TRAITS
-from training.ter.daily_evidence import EXTREME, STATE, Mask
+from training.ter.daily_evidence import EXTREME, STATE
 from training.ter.histories import Histories
-from training.ter.stages import z_scores
 
-FORECASTS = 3  # the first directions of the summary
 _VIEW_PENALTY = 3.0
 
 Doubles = NDArray[np.float64]
@@ -28,43 +26,34 @@ def _usual_evidence(histories: Histories) -> Floats:
     return (scores + scores[histories.partners]) / 2
 
 
-def fit_directions(
-    descriptions: Doubles, histories: Histories, weeks: Mask
-) -> tuple[Doubles, Doubles]:
-    """The weights and biases that give the standardised state, the summary and the traits.
+def fit_directions(descriptions: Doubles, histories: Histories) -> tuple[Doubles, Doubles]:
+    """The weights and biases that give `Outlet.parts`.
 
-    `descriptions` holds every dense view, then every sparse one. `weeks` marks the long pairs.
+    `descriptions` holds every dense view, then every sparse one.
     """
     centre, scale = descriptions.mean(axis=0), descriptions.std(axis=0) + 1e-6
     dense, sparse = np.split((descriptions - centre) / scale, 2)
     views = _VIEW_PENALTY * _moments(dense - sparse)
     identity = np.eye(len(views))
-    partners, week_centre = histories.partners, dense[weeks].mean(axis=0)
-
-    # Ridge forecasts. The other week alone would be a noisy target, so this week counts for more.
-    burden = z_scores(_burden(histories), _burden(histories)[weeks])
-    outcomes = (0.7 * burden + 0.3 * burden[partners])[weeks]
-    centred = dense[weeks] - week_centre
-    penalised = _moments(centred) + views + 0.03 * identity
-    forecasts = np.linalg.solve(penalised, centred.T @ outcomes / len(centred))
+    partners, weeks = histories.partners, histories.whole_weeks
+    week_centre = dense[weeks].mean(axis=0)
 
     # Reduced-rank regression on the evidence.
     explained = dense.T @ _usual_evidence(histories) / len(dense)
     penalised = _moments(dense) + views + 0.003 * identity
-    evidence = _leading(explained @ explained.T, penalised, SUMMARY - FORECASTS)
+    evidence = _leading(explained @ explained.T, penalised, SUMMARY)
 
     # Discriminant analysis: far apart between people of one cohort, close within a person.
-    cohorts = histories.cohorts[weeks]
+    cohorts, centred = histories.cohorts[weeks], dense[weeks]
     for cohort in np.unique(cohorts):
         centred[cohorts == cohort] -= centred[cohorts == cohort].mean(axis=0)
     within = _moments((dense - dense[partners])[weeks]) / 2 + views + 0.001 * identity
     traits = _leading(_moments(centred), within, TRAITS)
     traits /= (centred @ traits).std()
 
-    weights = (
-        np.concatenate([identity[:, :CODE], forecasts, evidence, traits], axis=1) / scale[:, None]
-    )
-    offsets = np.concatenate([np.zeros(CODE + SUMMARY), week_centre @ traits])
+    kept = identity[:, np.r_[:CODE, CODE + SHAPE : CODE + COMMON]]
+    weights = np.concatenate([kept, evidence, traits], axis=1) / scale[:, None]
+    offsets = np.concatenate([np.zeros(kept.shape[1] + SUMMARY), week_centre @ traits])
     return weights.T, -centre @ weights - offsets
 
 
@@ -75,13 +64,3 @@ def _moments(rows: Doubles) -> Doubles:
 def _leading(wanted: Doubles, unwanted: Doubles, count: int) -> Doubles:
     directions: Doubles = eigh(wanted, unwanted)[1][:, ::-1][:, :count]
     return directions
-
-
-def _burden(histories: Histories) -> Floats:
-    """Each history's time below range, time above range and CV."""
-    levels = histories.grids.levels
-    count = np.count_nonzero(levels, axis=1)
-    mean = levels.sum(axis=1) / count
-    variance = np.maximum(np.einsum("ij,ij->i", levels, levels) / count - mean**2, 0)
-    below, above = ((levels > 0) & (levels < 70)).sum(axis=1), (levels > 180).sum(axis=1)
-    return np.stack([below / count, above / count, np.sqrt(variance) / mean], 1).astype(np.float32)

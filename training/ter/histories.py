@@ -13,10 +13,13 @@ from models.ter import features
 from models.ter.features import Floats, Grids
 from training.people import Record
 from training.ter import evidence
+from training.ter.daily_evidence import Mask
 from training.ter.episodes import Rows, cohort_weights
 
 SHORTEST_MS = DAY_MS * 3 // 4  # of either period of a pair
 FEWEST_READINGS = 96  # a day of a 15-minute sensor
+_CALM_SD = 36.0  # mg/dL: the median day's SD is above this in type 1 cohorts, and below in others
+_FEWEST_PEOPLE = 6  # in a group that episodes are drawn from
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,23 @@ class Histories:
     def partners(self) -> Rows:
         """The row of each history's other period."""
         return np.arange(len(self.owners)) ^ 1
+
+    @cached_property
+    def whole_weeks(self) -> Mask:
+        """The rows where both periods are most of a week, or every row if too few people's are."""
+        days = self.week.coverage.sum(axis=1)
+        weeks: Mask = (days > 4) & (days[self.partners] > 3)
+        return weeks if self.has_enough_people(weeks) else np.ones_like(weeks)
+
+    @cached_property
+    def calm(self) -> Mask:
+        """The rows of cohorts with small swings, which is to say without type 1 diabetes."""
+        spread, names = self.evidence[:, evidence.NAMES.index("sd.mean")], np.unique(self.cohorts)
+        medians = np.array([np.median(spread[self.cohorts == name]) for name in names])
+        return np.isin(self.cohorts, names[medians < _CALM_SD])
+
+    def has_enough_people(self, rows: Mask) -> bool:
+        return len(np.unique(self.owners[rows])) >= _FEWEST_PEOPLE
 
 
 def usable(records: Sequence[Record]) -> list[Record]:

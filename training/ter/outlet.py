@@ -1,66 +1,65 @@
 """Trains the outlet, without labels, on episodes that rehearse what subscribers do with vectors."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from models.ter.daily import CODE
 from models.ter.network import Ter
-from training.ter import evidence
 from training.ter.daily_evidence import Mask
-from training.ter.directions import FORECASTS, fit_directions
 from training.ter.episodes import GROUP, FreshReader, People, Rows, apply_reader, ridge_reader
 from training.ter.histories import Histories
-from training.ter.stages import Encoded, on_device, z_scores
+from training.ter.stages import on_device, z_scores
 
-_CALM_SD = 36.0  # mg/dL: the median day's SD is above this in type 1 cohorts, and below in others
-_FEWEST_PEOPLE = 6  # in a group that episodes are drawn from
-_FORECAST_ALPHA, _FORECAST_NOISE = 4.0, 0.15
+_FORECAST_ALPHA, _FORECAST_NOISE = 50.0, 0.6
+_EMPHASIS = (1.7, 0.7, 1.3)  # of each forecast: time above range is the easiest to read anyway
+_CALM_MATCHES = 0.4  # the share of the `person` episodes that are among calm people
 # The terms of the loss. evidence: TER's own. view: a history's sparse view lies close to its dense
-# one. forecast: next week's burden can be read off. person: among people with wide swings, each
-# one's other week can be picked out.
-_WEIGHTS = {"evidence": 1.0, "view": 1.0, "forecast": 1.0, "person": 0.05}
+# one. forecast: next week's burden can be read off. person: each one's other week can be picked out
+# from among people like them.
+_WEIGHTS = {"evidence": 1.0, "view": 10.0, "forecast": 1.5, "person": 0.12}
 
 
 class OutletStage:
-    def __init__(self, network: Ter, histories: Histories, encoded: Encoded) -> None:
-        self._outlet, self._histories, self._count = network.outlet, histories, encoded.count
-        self._descriptions, self._days = encoded.describe(network)
+    def __init__(
+        self, network: Ter, histories: Histories, descriptions: Tensor, days: Tensor
+    ) -> None:
+        """`descriptions` and `days` hold every dense view, then every sparse one."""
+        outlet = network.outlet
+        self._outlet, self._histories, self._count = outlet, histories, len(histories.owners)
+        state, scale, summary, traits = outlet.parts(descriptions)
+        self._forecasts = outlet.forecast(scale).detach()
+        self._inputs = state, self._forecasts, summary, traits, days
         self._targets = on_device(network, z_scores(histories.evidence))
-        self.trained = nn.ModuleList([network.outlet])
+        self.trained = nn.ModuleList([outlet.gate, outlet.from_state, outlet.from_traits])
 
-        days, spread = histories.week.coverage.sum(axis=1), evidence.NAMES.index("sd.mean")
-        everyone = np.ones(len(days), bool)
-        weeks = self._enough([(days > 4) & (days[histories.partners] > 3)], everyone)[0]
-        cohorts = [histories.cohorts == cohort for cohort in np.unique(histories.cohorts)]
-        calm = [rows for rows in cohorts if np.median(histories.evidence[rows, spread]) < _CALM_SD]
-        all_calm = np.any(calm, axis=0) & everyone
-        self._readings = self._groups([everyone, everyone, all_calm, all_calm, *calm], everyone)
-        self._forecasts = self._groups([weeks, weeks & ~all_calm], weeks)
-        self._swinging = self._groups([weeks & ~all_calm], weeks)
-
-        descriptions = self._descriptions.double().cpu().numpy()
-        weight, bias = map(torch.from_numpy, fit_directions(descriptions, histories, weeks))
-        self._outlet.project.load_state_dict({"weight": weight, "bias": bias})
+        weeks, calm = histories.whole_weeks, histories.calm
+        everyone = np.ones_like(calm)
+        cohorts = [histories.cohorts == cohort for cohort in np.unique(histories.cohorts[calm])]
+        self._readings = self._groups([everyone, everyone, calm, calm, *cohorts], everyone)
+        self._weeks = self._groups([weeks, weeks & ~calm], weeks)
+        self._calm, self._swinging = (
+            self._groups([weeks & kind], weeks)[0] for kind in (calm, ~calm)
+        )
 
     def loss(self, random: np.random.Generator) -> Tensor:
-        read, forecast, swinging = (
+        read, forecast = (
             groups[random.integers(len(groups))].episode(random)
-            for groups in (self._readings, self._forecasts, self._swinging)
+            for groups in (self._readings, self._weeks)
         )
-        partners = self._histories.partners[swinging]
-        rows = np.concatenate([read, read + self._count, forecast, swinging, partners])
-        vectors = self._outlet(self._descriptions[rows], self._days[rows]).split(2 * GROUP)
-        dense, sparse, weeks, first, second = vectors
-        forecasts = self._outlet.project(self._descriptions[forecast])[:, CODE : CODE + FORECASTS]
+        alike = (self._calm if random.random() < _CALM_MATCHES else self._swinging).episode(random)
+        partners = self._histories.partners[alike]
+        rows = np.concatenate([read, read + self._count, forecast, alike, partners])
+        vectors = self._outlet.mix(*(part[rows] for part in self._inputs))
+        dense, sparse, weeks, first, second = torch.split(vectors, 2 * GROUP)
+        forecasts = _standardised(self._forecasts[forecast]) * weeks.new_tensor(_EMPHASIS)
         losses = {
             "evidence": FreshReader()(dense, _standardised(self._targets[read])),
             "view": ((dense - sparse).square() / (dense.var(0) + 1e-8)).mean(),
-            "forecast": _noisy_reader_error(weeks, _standardised(forecasts)),
-            "person": self._mismatch(first, second, swinging, by_cosine=random.random() < 0.5),
+            "forecast": _noisy_reader_error(weeks, forecasts),
+            "person": self._mismatch(first, second, alike, by_cosine=random.random() < 0.5),
         }
         return torch.stack([_WEIGHTS[name] * loss for name, loss in losses.items()]).sum()
 
@@ -78,14 +77,10 @@ class OutletStage:
         scores = scores.masked_fill(torch.from_numpy(namesakes).to(scores.device), -1e4)
         return functional.cross_entropy(scores, torch.arange(len(rows), device=scores.device))
 
-    def _enough(self, groups: Iterable[Mask], otherwise: Mask) -> Sequence[Mask]:
-        owners = self._histories.owners
-        large = [rows for rows in groups if len(np.unique(owners[rows])) >= _FEWEST_PEOPLE]
-        return large or [otherwise]
-
     def _groups(self, groups: Iterable[Mask], otherwise: Mask) -> list[People]:
-        owners, weights = self._histories.owners, self._histories.weights
-        return [People(owners, weights, rows) for rows in self._enough(groups, otherwise)]
+        histories = self._histories
+        large = [rows for rows in groups if histories.has_enough_people(rows)] or [otherwise]
+        return [People(histories.owners, histories.weights, rows) for rows in large]
 
 
 def _standardised(targets: Tensor) -> Tensor:

@@ -17,7 +17,9 @@ from stream.readings import InputError
 from training.checkpoints import Checkpoint, Stateful, step_generator
 from training.people import Record
 from training.ter.card import write_ter_card
+from training.ter.directions import fit_directions
 from training.ter.export import export
+from training.ter.forecast import ForecastStage
 from training.ter.histories import draw_histories, usable
 from training.ter.outlet import OutletStage
 from training.ter.recipe import Recipe
@@ -57,7 +59,13 @@ def train(
     for name in ("context", "memory"):
         stage = HistoryStage(network, histories, encoded, recipe, memory=name == "memory")
         run.fit(name, stage, recipe.steps)
-    run.fit("outlet", OutletStage(network, histories, encoded), recipe.outlet_steps)
+    descriptions, days = encoded.describe(network)
+    weight, bias = fit_directions(descriptions.double().cpu().numpy(), histories)
+    network.outlet.project.load_state_dict(
+        {"weight": torch.from_numpy(weight), "bias": torch.from_numpy(bias)}
+    )
+    run.fit("forecast", ForecastStage(network, histories, descriptions), 3 * recipe.outlet_steps)
+    run.fit("outlet", OutletStage(network, histories, descriptions, days), recipe.outlet_steps)
     export(network, out / MODEL_FILE, {"recipe": json.dumps(asdict(recipe))})
     write_ter_card(out, network, recipe, records)
     return network
