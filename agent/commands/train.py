@@ -5,7 +5,7 @@ import click
 from agent.cair_commands import train_cair
 from agent.ter_commands import train_ter
 
-_EXTRA = {"matplotlib", "onnx", "onnxscript", "scipy", "sklearn", "statsmodels", "torch", "tqdm"}
+_EXTRA = {"matplotlib", "onnx", "scipy", "sklearn", "statsmodels", "torch", "tqdm"}
 
 
 class NeedsTrainExtra(click.Group):

@@ -7,6 +7,7 @@ highest epoch. A subject that is dropped has no highest epoch, so the owner firs
 others to its own and writes a *floor*, which voids every lower epoch for good.
 """
 
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -72,7 +73,7 @@ def _parse_key(key: bytes) -> tuple[int, str, str]:
         )
     try:
         _, epoch, part, subject = key.decode().split("|", 3)
-        return int(epoch), part, subject
+        return int(epoch), sys.intern(part), subject  # subjects share their parts' names
     except ValueError:
         raise SetupError(
             "the state topic holds records of another program: choose another --topic-prefix"

@@ -234,10 +234,11 @@ class Session(ConsumerRebalanceListener):  # type: ignore[misc]
         await self._on_thread(self._pipeline.keep_only, kept)
         if not kept:  # with no streams there is nothing to publish; otherwise it waits its turn
             await self._on_thread(self._pipeline.configure, self._subjects.take_changes())
-        places = [self._place("state", partition) for partition in assigned - kept.keys()]
-        claims = await takeover.claim_and_read(self._producer, self._side, places, check)
         restored, steps = {}, []
-        for partition, claim in claims.items():
+        # One at a time: holding every partition's records would nearly double the memory for good.
+        for partition in sorted(assigned - kept.keys()):
+            place = self._place("state", partition)
+            claim = await takeover.claim_and_read(self._producer, self._side, place, check)
             step, held = await self._on_thread(
                 self._pipeline.restore, partition, claim.epoch, claim.reader
             )

@@ -1,7 +1,7 @@
 """Taking a partition over: claim it, read its state, and find where its input goes on."""
 
 import logging
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
@@ -24,49 +24,39 @@ class Claim:
 async def claim_and_read(
     producer: AIOKafkaProducer,
     consumer: AIOKafkaConsumer,
-    places: Collection[TopicPartition],
+    place: TopicPartition,
     check: Callable[[], None],
-) -> dict[int, Claim]:
-    """Claim partitions of the state topic and read them to their ends. `check` may raise."""
-    if not places:
-        return {}
+) -> Claim:
+    """Claim a partition of the state topic and read it to its end. `check` may raise."""
     outbox = Outbox()
-    for place in places:
-        outbox.add(place, [CLAIM])
-    ends = await outbox.send(producer)
-    unread = {place: Claim(end - 1, StateReader()) for place, end in ends.items()}
-    claims = {place.partition: claim for place, claim in unread.items()}
-    consumer.assign(list(places))
+    outbox.add(place, [CLAIM])
+    claim = Claim((await outbox.send(producer))[place] - 1, StateReader())
+    consumer.assign([place])
     try:
-        await _read(consumer, unread, check)
+        await _read(consumer, place, claim, check)
     finally:
         consumer.unsubscribe()
-    return claims
+    return claim
 
 
 async def _read(
-    consumer: AIOKafkaConsumer, unread: dict[TopicPartition, Claim], check: Callable[[], None]
+    consumer: AIOKafkaConsumer, place: TopicPartition, claim: Claim, check: Callable[[], None]
 ) -> None:
-    for place, first in (await consumer.beginning_offsets(list(unread))).items():
-        consumer.seek(place, first)
-        if first > 0:  # compaction leaves a log's start where it is
-            log.warning(
-                "the state log was cut short: older history may be missing",
-                extra={"topic": place.topic, "partition": place.partition, "first_offset": first},
-            )
-    while unread:
+    first = (await consumer.beginning_offsets([place]))[place]
+    consumer.seek(place, first)
+    if first > 0:  # compaction leaves a log's start where it is
+        log.warning(
+            "the state log was cut short: older history may be missing",
+            extra={"topic": place.topic, "partition": place.partition, "first_offset": first},
+        )
+    # Past the claim, because compaction may have let a later record replace an earlier.
+    while claim.state_end <= claim.epoch or claim.state_end < consumer.highwater(place):
         # With no `max_records`, whole record batches come, so a subject's write is never split.
-        fetched = await consumer.getmany(*unread, timeout_ms=200)
+        fetched = await consumer.getmany(place, timeout_ms=200)
         check()
-        for place, records in fetched.items():
-            claim = unread[place]
-            for record in records:
-                claim.reader.read(record.key, record.value)
-            claim.state_end = records[-1].offset + 1
-            # Past the claim, because compaction may have let a later record replace an earlier.
-            if claim.state_end > claim.epoch and claim.state_end >= consumer.highwater(place):
-                consumer.pause(place)
-                del unread[place]
+        for record in fetched.get(place, ()):
+            claim.reader.read(record.key, record.value)
+            claim.state_end = record.offset + 1
 
 
 def starting_offset(
