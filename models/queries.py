@@ -68,7 +68,7 @@ class EmbeddingQuery(NamedTuple):
 class Embedded(NamedTuple):
     vector: NDArray[np.float32]
     days: int  # days of history that went into it, 1 to 7
-    coverage: float  # share of those days that was measured, 0 to 1
+    coverage: float  # measured share of the history's span, or of one day if that is longer
 
 
 class Embedder(Protocol):
