@@ -1,6 +1,6 @@
 """Checks each reading, and appends the ordinary ones. This runs once per reading: keep it lean."""
 
-from datetime import timedelta
+from datetime import UTC
 
 import msgspec
 
@@ -19,7 +19,6 @@ from stream.state import Notice, Stream
 from stream.traces import STATUS_OF_KIND
 from stream.ward import Ward
 
-_MINUTE = timedelta(minutes=1)
 _FAULTS = ("ambiguous_unit", "unknown_unit", "future_time")
 
 
@@ -78,8 +77,14 @@ class Admission:
                 self._refuse(stream, arrival, time, error)
                 return None
 
-        offset = (local if care.zone is None else local.astimezone(care.zone)).utcoffset()
-        utc_offset = offset // _MINUTE if offset else 0
+        if care.zone is None and local.tzinfo is UTC:
+            utc, utc_offset = local, 0
+        else:
+            offset = (local if care.zone is None else local.astimezone(care.zone)).utcoffset()
+            utc, utc_offset = (
+                EPOCH + since_epoch,
+                int(offset.total_seconds()) // 60 if offset else 0,
+            )
         declared = 0 if reading.cadence_s is None else declared_cadence(reading.cadence_s)
         cadence = stream.cadence
         shortest, longest = stream.steady
@@ -98,7 +103,7 @@ class Admission:
                 SCHEMA_VERSION,
                 stream.subject,
                 stream.signal,
-                EPOCH + since_epoch,
+                utc,
                 utc_offset,
                 value,
                 unit,
@@ -113,7 +118,7 @@ class Admission:
         if declared:
             point |= DECLARED
         calm = not kind and rules.calm_from <= level <= rules.calm_to
-        if calm and episodes.runs == {} and not episodes.open:
+        if calm and not episodes.runs and episodes.runs is not None and not episodes.open:
             history.points.append(point | QUIET)
         else:
             history.points.append(point)

@@ -8,7 +8,7 @@ FOREVER = 2**62
 
 
 def moment(time_ms: int, microseconds: int = 0) -> datetime:
-    return EPOCH + timedelta(0, 0, time_ms * 1000 + microseconds)
+    return EPOCH + timedelta(0, time_ms // 1000, time_ms % 1000 * 1000 + microseconds)
 
 
 def milliseconds(time: datetime) -> int:

@@ -85,10 +85,10 @@ def unpack(points: bytes, intervals: bytes, scale: int, base: int = 0) -> Column
 
 
 def _slice(log: "array[int]", low: int, high: int) -> bytes:
-    if not log or log[-1] < low:
-        return b""
-    stop = None if log[-1] < high else bisect_left(log, high)
-    return log[bisect_left(log, low) : stop].tobytes()
+    # Most slices are of the newest few entries, and a search of the rest would miss the cache.
+    near = len(log) - 16
+    start = bisect_left(log, low, near if near > 0 and log[near] < low else 0)
+    return log[start : None if log[-1] < high else bisect_left(log, high, start)].tobytes()
 
 
 class History:
@@ -134,10 +134,11 @@ class History:
     def stretch(self, start: int, stop: int) -> tuple[bytes, bytes, bytes]:
         """The points, intervals and microseconds from time `start` up to `stop`."""
         low, high = start - self.base << TIME_SHIFT, stop - self.base << TIME_SHIFT
+        points, intervals, microseconds = self.points, self.intervals, self.microseconds
         return (
-            _slice(self.points, low, high),
-            _slice(self.intervals, low, high),
-            _slice(self.microseconds, low, high),
+            _slice(points, low, high) if points else b"",
+            _slice(intervals, low, high) if intervals and intervals[-1] >= low else b"",
+            _slice(microseconds, low, high) if microseconds else b"",
         )
 
     def chunks(self, start: int, stop: int) -> Iterator[int]:

@@ -20,6 +20,7 @@ from stream.rules import Rules
 from stream.state import Stream
 
 _MOST_WAITING = 256
+_MOST_WEEKS = 64  # each is a copy of a history, and these fit the processor's cache
 
 
 class _Day(NamedTuple):
@@ -70,7 +71,7 @@ class Hourly:
         query = EmbeddingQuery(stream.history.trace(), stream.cadence, stream.cache)
         week = _Week(stream.subject, stream.newest, stream.utc_offset, stream.revision, query)
         self._weeks.append(week)
-        if len(self._weeks) >= _MOST_WAITING:
+        if len(self._weeks) >= _MOST_WEEKS:
             self._publish_weeks()
 
     def finish(self) -> None:
@@ -120,22 +121,24 @@ class Hourly:
 
     def _publish_weeks(self) -> None:
         weeks, self._weeks = self._weeks, []
-        answers = self._inference.embed([week.query for week in weeks]) if weeks else []
-        for week, answer in zip(weeks, answers, strict=True):
-            if answer is not None:
-                embedded, model = answer
-                embedding = Embedding(
-                    schema_version=SCHEMA_VERSION,
-                    subject=week.subject,
-                    time=moment(week.time),
-                    utc_offset_minutes=week.utc_offset,
-                    days=embedded.days,
-                    coverage=round(embedded.coverage, 3),
-                    vector=embedded.vector.astype(np.float64).round(5).tolist(),
-                    model=model,
-                    revision=week.revision,
-                )
-                self._out.embeddings.append(embedding)
+        if not weeks:
+            return
+        answers = self._inference.embed([week.query for week in weeks])
+        answered = [(week, *answer) for week, answer in zip(weeks, answers, strict=True) if answer]
+        vectors = np.array([embedded.vector for _, embedded, _ in answered], np.float64).round(5)
+        for (week, embedded, model), vector in zip(answered, vectors.tolist(), strict=True):
+            embedding = Embedding(
+                schema_version=SCHEMA_VERSION,
+                subject=week.subject,
+                time=moment(week.time),
+                utc_offset_minutes=week.utc_offset,
+                days=embedded.days,
+                coverage=round(embedded.coverage, 3),
+                vector=vector,
+                model=model,
+                revision=week.revision,
+            )
+            self._out.embeddings.append(embedding)
 
 
 def _trim(stream: Stream) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from models.queries import Embedded, Embedder, EmbeddingQuery, Fill, Filler, GapQuery
 from models.runtime import ModelError
@@ -34,7 +35,7 @@ class Inference:
     def fill(self, queries: Sequence[GapQuery]) -> list[tuple[Fill, str] | None]:
         if self._filler is None:
             return [None] * len(queries)
-        fills = self._ask(self._filler.fill, queries, lambda fill: np.isfinite(fill).all())
+        fills = self._ask(self._filler.fill, queries, lambda fill: np.concatenate(fill))
         self._counters.fills += len(fills) - sum(fill is None for fill in fills)
         return [
             fill and (fill, self._filler.model_name(query.signal))
@@ -43,7 +44,7 @@ class Inference:
 
     def embed(self, queries: Sequence[EmbeddingQuery]) -> list[tuple[Embedded, str] | None]:
         assert self._embedder is not None
-        results = self._ask(self._embedder.embed, queries, lambda r: np.isfinite(r.vector).all())
+        results = self._ask(self._embedder.embed, queries, lambda result: result.vector)
         name = self._embedder.model_name
         return [result and (result, name) for result in results]
 
@@ -51,7 +52,7 @@ class Inference:
         self,
         model: Callable[[Sequence[Query]], list[Result]],
         queries: Sequence[Query],
-        is_sound: Callable[[Result], object],
+        numbers: Callable[[Result], NDArray[np.float32]],
     ) -> list[Result | None]:
         started = time.perf_counter()
         self._counters.inference_calls += 1
@@ -59,14 +60,16 @@ class Inference:
             results = model(queries)
         except Exception as error:  # whatever it was, alerts on measured readings must go on
             if len(queries) > 1:
-                return [self._ask(model, [query], is_sound)[0] for query in queries]
+                return [self._ask(model, [query], numbers)[0] for query in queries]
             # Other errors' texts may quote readings.
             self._count_failure(
                 str(error) if isinstance(error, ModelError) else type(error).__name__
             )
             return [None]
         self._counters.inference_seconds += time.perf_counter() - started
-        checked = [result if is_sound(result) else None for result in results]
+        if np.isfinite(np.concatenate([numbers(result) for result in results])).all():
+            return list(results)
+        checked = [result if np.isfinite(numbers(result)).all() else None for result in results]
         for result in checked:
             if result is None:
                 self._count_failure("an answer that is not finite")

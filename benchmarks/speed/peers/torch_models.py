@@ -19,7 +19,7 @@ from models.runtime import SHIPPED
 from models.ter.network import Ter
 from models.ter.runner import TerEmbedder, model_path
 from training.cair.export import export as export_cair
-from training.cair.recipes import PRESETS
+from training.cair.recipes import CAUTION, PRESETS
 from training.ter.export import export as export_ter
 
 
@@ -39,7 +39,7 @@ def torch_filler() -> CairFiller:
     trace = Trace(np.array([0, 900_000]), np.full(2, 100, np.float32), np.zeros(2, np.int16))
     window = layout.windows(layout.knots_for("glucose", 2))[0]
     example, _ = describe([GapQuery("glucose", trace, 0, 2, 5, {})] * 2, layout, window)
-    network = Cair(recipe.size, example)
+    network = Cair(recipe.size, example, CAUTION["glucose"])
     _load_weights(
         network,
         lambda path: export_cair(network, example, "glucose", recipe.layout, path),
