@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from agent.arguments import FOLDER, data_argument, model_out_option, training_device_option
 from agent.engine_settings import ModelSettings
 from agent.file_settings import FileSettings
 from agent.flags import with_settings
@@ -23,9 +24,6 @@ _MASKS = (
 )
 _BASELINES = ("linear", "pchip", "akima", "last_value", "knn", "kalman")
 _Command = Callable[..., None]
-_FOLDER = click.Path(file_okay=False, path_type=Path)
-
-_data = click.argument("data", type=click.Path(exists=True, path_type=Path))
 
 
 def _several(flag: str, choices: Sequence[str], default: str) -> Callable[[_Command], _Command]:
@@ -43,13 +41,13 @@ _signals = _several("--signal", _SIGNALS, "each that DATA has")
 
 
 @click.command("cair")
-@_data
-@click.option("--out", type=_FOLDER, required=True, help="The folder to give to --model-dir.")
+@data_argument
+@model_out_option
 @_signals
 @click.option("--preset", type=click.Choice(["edge", "paper"]), default="edge", show_default=True)
 @click.option("--rounds", type=click.IntRange(1), help="Train for other than the preset's length.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
-@click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", show_default=True)
+@training_device_option
 @click.option(
     "--ablation",
     type=click.Choice(["no-refiner", "one-pass", "no-base-loss", "scattered-only"]),
@@ -88,8 +86,8 @@ class _EvaluationSettings(ModelSettings, FileSettings):
 
 
 @click.command("cair")
-@_data
-@click.option("--out", type=_FOLDER, help="Also write every figure as CSV, and plots, here.")
+@data_argument
+@click.option("--out", type=FOLDER, help="Also write every figure as CSV, and plots, here.")
 @_signals
 @_several("--split", ("train", "val", "test", "benchmark"), "test and benchmark")
 @_several("--mask", _MASKS, "all")

@@ -6,27 +6,18 @@ from typing import Any
 
 import click
 
+from agent.arguments import FOLDER, data_argument, model_out_option, training_device_option
 from agent.file_settings import FileSettings
 from agent.flags import with_settings
 from stream.readings import InputError
 
 # Spelt out, so that `--help` needs neither torch nor scikit-learn.
 _SECTIONS = ("unlabelled", "tasks", "history", "budget", "meals", "speed")
-_FOLDER = click.Path(file_okay=False, path_type=Path)
-
-_data = click.argument("data", type=click.Path(exists=True, path_type=Path))
-_device = click.option(
-    "--device",
-    type=click.Choice(["cpu", "cuda"]),
-    default="cpu",
-    show_default=True,
-    help="Where to train.",
-)
 
 
 @click.command("ter")
-@_data
-@click.option("--out", type=_FOLDER, required=True, help="The folder to give to --model-dir.")
+@data_argument
+@model_out_option
 @click.option("--seed", type=click.IntRange(0, 2**32), default=0, show_default=True)
 @click.option("--steps", type=click.IntRange(0), help="Of each stage, if not the paper's 6,960.")
 @click.option("--outlet-steps", type=click.IntRange(1), help="Of the outlet, if not 1,200.")
@@ -42,7 +33,7 @@ _device = click.option(
     show_default=True,
     help="`persistent` is the paper's control.",
 )
-@_device
+@training_device_option
 @with_settings(FileSettings)
 def train_ter(data: Path, out: Path, device: str, settings: FileSettings, **choices: Any) -> None:
     """Train the glucose embedding on the `train` people of DATA. Run it again to resume."""
@@ -57,12 +48,12 @@ def train_ter(data: Path, out: Path, device: str, settings: FileSettings, **choi
 
 
 @click.command("ter")
-@_data
-@click.option("--out", type=_FOLDER, help="Keep the tables, the plot and the controls here.")
+@data_argument
+@click.option("--out", type=FOLDER, help="Keep the tables, the plot and the controls here.")
 @click.option(
     "--model-dir",
     "model_dirs",
-    type=_FOLDER,
+    type=FOLDER,
     multiple=True,
     envvar="VITALMEND_MODEL_DIR",
     help="Repeat it for several seeds.  [default: the shipped model]",
@@ -91,7 +82,7 @@ def train_ter(data: Path, out: Path, device: str, settings: FileSettings, **choi
     show_default=True,
     help="Also train and score a persistent reader and an untrained encoder: some minutes more.",
 )
-@_device
+@training_device_option
 @with_settings(FileSettings)
 def evaluate_ter(
     data: Path,

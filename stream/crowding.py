@@ -7,7 +7,7 @@ reading and then each clock minute's mean go into the history.
 
 import struct
 from bisect import bisect_left
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import msgspec
 import numpy as np
@@ -82,6 +82,11 @@ class Burst(msgspec.Struct, array_like=True, gc=False):
     last: int
     minute: tuple[int, int, float, int] | None = None  # first, last, sum and count, so far
     utc_offset: int = 0
+
+    @classmethod
+    def starting_at(cls, time: int) -> Self:
+        """With no sample yet, so that its span does not hold `time`."""
+        return cls(time + 1, time - 1)
 
     def average(self, sample: Sample) -> list[Sample]:
         """Add to the current minute. Returns the mean of the minute that this ends, if any."""

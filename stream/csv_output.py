@@ -8,14 +8,10 @@ import polars as pl
 from stream.history import Columns, is_filled
 from stream.series import Series
 from stream.signals import FILLED, MISSING, MMOL_L, in_unit
+from stream.text import spreadsheet_text
 from stream.traces import STATUS_OF_KIND
 
 _STATUSES = dict(enumerate(STATUS_OF_KIND)) | {FILLED: "filled", MISSING: "missing"}
-
-
-def spreadsheet_text(text: str) -> str:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    return f"'{text}" if text.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")) else text
 
 
 def filled_table(series: Sequence[Series], filled: Sequence[Columns]) -> pl.DataFrame:

@@ -86,7 +86,7 @@ class Intake:
             stream.history.hold(sample)
 
     def _take_fast(self, stream: Stream, crowd: Crowd, sample: Sample) -> Asking:
-        burst = crowd.burst or Burst(sample.time + 1, sample.time - 1)
+        burst = crowd.burst or Burst.starting_at(sample.time)
         others = [other for other in stream.bursts or () if other is not burst]
         stream.bursts = [*others, burst]
         is_new = not burst.first <= sample.time <= burst.last  # else it may be a repeat
@@ -142,7 +142,7 @@ class Intake:
             stream.unit = sample.unit
         self._publish(stream, sample)
         if replaces is not None:
-            self._withdraw(stream, time, replaces)
+            self._withdraw(stream, replaces)
 
         cadence = sample.declared_cadence or stream.cadence
         point = history.pack(time, sample.level, sample.kind, cadence, sample.utc_offset)
@@ -183,8 +183,8 @@ class Intake:
                 self.hourly.strike(stream, fresh)
         stream.revision += 1
 
-    def _withdraw(self, stream: Stream, time: int, replaced: int) -> None:
-        """Retract a reading in favour of its earlier-stamped copy at `time`."""
+    def _withdraw(self, stream: Stream, replaced: int) -> None:
+        """Retract a reading in favour of its earlier-stamped copy."""
         history = stream.history
         if (index := history.index_of(replaced)) is None:
             return

@@ -39,7 +39,7 @@ def crowd_around(stream: Stream, time: int) -> Crowd | None:
     burst = next(spans, None)
     reach = close + (_MEAN_REACH_MS if time <= stream.newest else 0)
     if burst is None and any(abs(known - time) <= reach for known in readings.keys() - plain):
-        burst = Burst(time + 1, time - 1)  # empty
+        burst = Burst.starting_at(time)
     crowd = Crowd(
         [_sample_at(stream, index) for known, index in plain.items() if first <= known <= last],
         [copy for copy in copies if first <= copy.time <= last],

@@ -2,13 +2,14 @@ from pathlib import Path
 
 import click
 
+from agent.arguments import EXISTING_PATH
 from agent.demo.settings import DemoSettings
 from agent.flags import with_settings
 from agent.logs import start_logging
 
 
 @click.command()
-@click.argument("files", nargs=-1, type=click.Path(exists=True, path_type=Path))
+@click.argument("files", nargs=-1, type=EXISTING_PATH)
 @click.option("--once", is_flag=True, help="Play a bounded stream, print the counts and exit.")
 @click.option(
     "--speed",

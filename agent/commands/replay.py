@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from agent.arguments import files_argument
+from agent.arguments import FOLDER, files_argument
 from agent.engine_settings import EngineSettings
 from agent.file_settings import FileSettings
 from agent.flags import with_settings
@@ -26,7 +26,7 @@ class _Settings(KafkaSettings, FileSettings, EngineSettings):
 @files_argument
 @click.option(
     "--out",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     help="Play through the engine with no broker, to one file per topic in this folder.",
 )
 @click.option(

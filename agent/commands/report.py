@@ -48,7 +48,7 @@ def command(
     from stream.clock import moment
     from stream.report.metrics import build_reports
     from stream.report.period import Period
-    from stream.report.wording import printable
+    from stream.text import printable
 
     if html:
         from stream.report.page import as_html as write

@@ -12,15 +12,11 @@ from aiokafka import ConsumerRecord
 
 from agent.kafka.settings import TopicSettings
 from stream.messages import TOPIC_TYPES, Alert, Embedding, Message, Rejected, TracePoint
+from stream.text import printable
 
 _LINES_PER_SECOND = 4  # of each kind; an alert that is live is always shown
 _SEVERITY_COLOURS = {"info": "blue", "warning": "yellow", "urgent": "red"}
 _COUNTED_BY = {"traces": "status", "alerts": "kind", "rejected": "reason"}
-
-
-def as_text(name: str) -> str:
-    """A name from outside, with nothing left in it that a terminal would act on."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in name)
 
 
 class Display:
@@ -65,7 +61,7 @@ class Display:
                 elif isinstance(message, Embedding):
                     self._show_embedding(message)
                 elif isinstance(message, Rejected) and self._has_room("rejected"):
-                    text = as_text(f"{message.reason}: {message.detail}")
+                    text = printable(f"{message.reason}: {message.detail}")
                     _line("", message.subject or "", "rejected", text, "magenta")
                 elif isinstance(message, TracePoint) and message.status == "missing":
                     self._show_missing(message)
@@ -123,4 +119,4 @@ def _local(moment: datetime, message: TracePoint | Alert | Embedding) -> str:
 
 def _line(when: str, subject: str, kind: str, text: str, colour: str) -> None:
     label = click.style(f"{kind:9}", fg=colour, bold=True)
-    click.echo(f"{when:12}  {as_text(subject):10}  {label}  {text}")
+    click.echo(f"{when:12}  {printable(subject):10}  {label}  {text}")

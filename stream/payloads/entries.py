@@ -1,11 +1,12 @@
 """What the parsers share. No detail of an error quotes the input, which may hold a name."""
 
 import re
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import datetime, timedelta, timezone
 from typing import Literal, TypeVar
 
 import msgspec
 
+from stream.clock import moment
 from stream.readings import Reading, UnusableError
 from stream.signals import MG_DL, MMOL_L
 
@@ -20,7 +21,6 @@ DEXCOM_RANGE = {MG_DL: (40.0, 400.0), MMOL_L: (2.2, 22.2)}
 # Receivers report their own faults as glucose values from 1 to 12 mg/dL.
 LOWEST_GLUCOSE = {MG_DL: 13.0, MMOL_L: 0.72}
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _HAS_CLOCK = re.compile(r"\d{4}-?\d\d-?\d\d[Tt ]\d\d:?\d\d")
 _GLUCOSE_UNIT = re.compile(r"(mg[\W_]*dl)|mmol", re.IGNORECASE)
 
@@ -65,7 +65,7 @@ def epoch_time(number: float) -> datetime:
     milliseconds = number if abs(number) >= 1e11 else number * 1000
     if not 1e11 <= abs(milliseconds) < 5e12:  # 1811 to 2128, but for the years round 1970
         raise UnusableError("invalid_time", "the time is not seconds or milliseconds since 1970")
-    return _EPOCH + timedelta(milliseconds=round(milliseconds))
+    return moment(round(milliseconds))
 
 
 def at_offset(time: datetime, minutes: float | None) -> datetime:

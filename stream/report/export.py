@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 
 from stream.clock import moment
-from stream.csv_output import spreadsheet_text
 from stream.report.metrics import Figures, Report
 from stream.signals import SIGNALS
+from stream.text import spreadsheet_text
 
 
 def as_json(reports: Sequence[Report]) -> str:

@@ -6,6 +6,7 @@ from rich.cells import cell_len
 
 from stream.report import wording
 from stream.report.metrics import Report
+from stream.text import printable
 
 
 def as_text(reports: Sequence[Report]) -> str:
@@ -21,7 +22,7 @@ def _details(report: Report) -> Iterator[str]:
     series = report.series
     name = wording.SIGNAL_NAMES[series.signal].lower()
     profile = f", {report.profile} profile" if report.rules.targets else ""
-    yield f"{wording.printable(series.subject)}: {name} in {series.unit}{profile}"
+    yield f"{printable(series.subject)}: {name} in {series.unit}{profile}"
     yield wording.period(report)
     yield "{:.1f}% measured, {:.1f}% filled, {:.1f}% missing".format(*wording.shares(report))
     if caution := wording.caution(report):

@@ -7,6 +7,7 @@ from stream.burden import SUFFICIENT_COVERAGE
 from stream.report.metrics import SUFFICIENT_DAYS, Report
 from stream.rules import Rule, Target
 from stream.signals import MMOL_L, in_unit
+from stream.text import printable
 
 SIGNAL_NAMES = {
     "glucose": "Glucose",
@@ -41,11 +42,6 @@ class Row(NamedTuple):
     with_fills: str
     target: str = ""
     missed: tuple[bool, bool] = (False, False)  # on measured data, and with fills
-
-
-def printable(name: str) -> str:
-    """Spell out the characters that would move a cursor or turn the text round."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in name)
 
 
 def level(report: Report, value: float) -> str:
