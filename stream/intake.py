@@ -42,7 +42,7 @@ class Intake:
         if sample.time < stream.newest - HISTORY_MS:
             if not self._clock_was_wrong(stream, recorded):
                 raise UnusableError("too_late", "over seven days behind the newest reading")
-            self._start_again(stream, sample.time)
+            self._step_back(stream)
         crowd = crowd_around(stream, sample.time)
         if crowd is not None and self._is_repeat(stream, crowd, sample):
             return
@@ -135,7 +135,7 @@ class Intake:
         if sample.kind == AVERAGED and has_mean(history, time):
             return
         if history.points and time - stream.newest > LONGEST_SILENCE_MS:
-            self._start_again(stream, time)
+            self._leap_ahead(stream, time)
         before = stream.newest
         is_newest = time > before
         if is_newest and sample.kind != AVERAGED:
@@ -195,26 +195,30 @@ class Intake:
                 entry.held = entry.live
             stream.episodes.runs = None
 
-    def _start_again(self, stream: Stream, time: int) -> None:
-        """Drop the history, for a reading that is too far from it in either direction."""
-        history, episodes, offset = stream.history, stream.episodes, stream.utc_offset
-        if time > stream.newest:
-            self.out.traces.append(
-                missing_mark(stream, stream.newest, time, stream.cadence, offset)
-            )
-            stream.due = time
-        else:
-            if episodes.checkpoint != NEVER and len(history.points) == 1:
-                mark = moment(episodes.checkpoint + stream.cadence * MINUTE_MS)
-                self.out.traces.append(traces.point(stream, mark, offset, "retracted"))
-                stream.revision += 1
-            stream.due = NEVER
+    def _leap_ahead(self, stream: Stream, time: int) -> None:
+        """Start again, from a reading too long after the history to join it."""
+        mark = missing_mark(stream, stream.newest, time, stream.cadence, stream.utc_offset)
+        self.out.traces.append(mark)
+        stream.due = time
+        self._drop_history(stream)
+
+    def _step_back(self, stream: Stream) -> None:
+        """Start again, because the history was stamped by a wrong clock."""
+        history, episodes = stream.history, stream.episodes
+        if episodes.checkpoint != NEVER and len(history.points) == 1:
+            mark = moment(episodes.checkpoint + stream.cadence * MINUTE_MS)
+            self.out.traces.append(traces.point(stream, mark, stream.utc_offset, "retracted"))
+            stream.revision += 1
+        stream.due = NEVER
+        self._drop_history(stream)
+        history.sealed = episodes.checkpoint = stream.burden_at = NEVER
+
+    def _drop_history(self, stream: Stream) -> None:
+        history, episodes = stream.history, stream.episodes
         changes = episodes.end_open(history, stream.care.rules, "signal_lost")
         self.out.alerts += alerts.episode_alerts(stream, changes)
         for entry in episodes.take_closed(lambda *_: True):
             history.touch_chunk(entry.closed_at)
         history.drop_before(FOREVER)
-        if time < stream.newest:
-            history.sealed = episodes.checkpoint = stream.burden_at = NEVER
         stream.newest, stream.bursts = NEVER, None
         stream.provisional, stream.notes_changed = False, True
