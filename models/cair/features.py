@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.cair.layout import WIDENING, Floats, Ints, Layout, Window
+from models.cair.kriging import fit_steps, krige
+from models.cair.layout import WIDENING, Flags, Floats, Ints, Layout, Window
 from models.cair.sampling import sample
 from models.cair.surroundings import AWAY, Surroundings, bend, chord, masked_mean
 from models.queries import DAY_MS, MINUTE_MS, GapQuery
@@ -55,6 +56,8 @@ def describe(
     _add_texture(columns, around)
     _add_levels(columns, around)
     _add_other_gaps(columns, around)
+    if not around.traits.spiky:
+        _add_kriged(columns, around)
     if around.traits.daily:
         _add_other_days(columns, around)
     if around.traits.companions:
@@ -135,6 +138,12 @@ def _add_texture(columns: _Columns, around: Surroundings) -> None:
         *(3 * np.vecdot(turns[..., n:], turns[..., :-n]).sum(1) / power for n in range(1, 6)),
         4 * masked_mean((steps == 0).astype(np.float32), seen, 0.1, _PRIOR_TURNS),
     ]
+
+
+def _add_kriged(columns: _Columns, around: Surroundings) -> None:
+    filters, runs = fit_steps(around)
+    columns.summary += [filters[:, 1:], np.log1p(runs) / 2 - 2]
+    columns.knot_terms.append(4 * (krige(around, filters) - around.line) / around.scale)
 
 
 def _add_levels(columns: _Columns, around: Surroundings) -> None:
@@ -240,10 +249,27 @@ def _add_companions(
         columns.knot_terms += list(
             (product / power)[..., None] * np.arcsinh(bulge) * 4 * unit / around.scale
         )
+    columns.knot_terms.append(_when_alike(around, beside, inside, seen_inside))
     columns.summary += [present.T, np.log(spread).T, np.log1p(mean).T / 4]
     columns.context += list(np.arcsinh(layout.bins.means(beside * seen_beside)))
     columns.knots += [*seen_inside.astype(np.float32), *np.arcsinh(inside * seen_inside)]
     columns.knot_terms += list(np.arcsinh(bulge))
+
+
+def _when_alike(around: Surroundings, beside: Floats, inside: Floats, seen_inside: Flags) -> Floats:
+    """The signal's level at the recent moments when its companions stood as they do at a knot."""
+    gaps, reach = beside.shape[1], beside.shape[3]
+    then = np.arcsinh(beside).reshape(len(beside), gaps, -1).transpose(1, 0, 2)
+    known = seen_inside.transpose(1, 2, 0).astype(np.float32)
+    now = np.arcsinh(inside).transpose(1, 2, 0) * known
+    nearness = -np.log1p(np.arange(reach, dtype=np.float32) / 4)
+    prior = np.where(around.seen[:, :, :reach], nearness, -50).reshape(gaps, 1, -1)
+    # Twice the squared distance, less the part that all moments share.
+    scores = prior - (2 * known @ then**2 - 4 * now @ then)
+    weights = np.exp(np.maximum(scores - scores.max(2, keepdims=True), -50))
+    levels = (weights @ around.values[:, :, :reach].reshape(gaps, -1, 1))[..., 0] / weights.sum(2)
+    term: Floats = (levels - around.line) / around.scale
+    return term
 
 
 def _clock_angle(local_ms: Ints) -> Floats:

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 # Raise it whenever a model's inputs or outputs change their meaning.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+WIDEST_LOG = 8  # of an interval's side, in units of the knot's scale
 
 Floats = NDArray[np.floating[Any]]  # float32 throughout
 Ints = NDArray[np.int64]

@@ -6,12 +6,14 @@ import torch
 from torch import Tensor, nn
 
 from models.cair.features import Inputs
+from models.cair.layout import WIDEST_LOG
 
 # Why a gap may have opened. A gap at a peak hides more than a gap that opens anywhere, so the
 # network draws a curve for each cause, and infers from the stream how likely each cause is.
 CAUSES = ("chance", "extreme", "slope")
 
 _TERM_GAIN = 0.25  # many terms are summed, so each weight should move slowly
+_INTERVAL_CAUTION = 1 / 3  # of the best guess's
 
 
 @dataclass(frozen=True)
@@ -30,10 +32,10 @@ class Size:
 class Cair(nn.Module):
     """A BiGRU draws a base curve. One Transformer then corrects it, once per pass.
 
-    `caution` is the evidence, in log odds, that a cause other than chance must overcome.
+    `caution` is the evidence, in log odds, that each cause other than chance must overcome.
     """
 
-    def __init__(self, size: Size, example: Inputs, caution: float = 0) -> None:
+    def __init__(self, size: Size, example: Inputs, caution: tuple[float, float]) -> None:
         super().__init__()
         self.size, self.caution = size, caution
         width, outputs = size.width, len(CAUSES) * (example.terms.shape[-1] + 2)
@@ -64,9 +66,13 @@ class Cair(nn.Module):
         All three are in units of the knot's scale.
         """
         answers, evidence = self.stages(summary, before, knots, after, terms)
-        doubts = evidence.new_tensor([0] + [self.caution] * (len(CAUSES) - 1))
-        chances = (evidence - doubts).softmax(-1)
-        return (answers[-1] * chances[:, None, :, None]).sum(2)
+        curves, doubts = answers[-1], evidence.new_tensor([0, *self.caution])
+        offset, log_widths = torch.split(_blend(curves, evidence - doubts), [1, 2], -1)
+        # The interval also makes room for a peak that is too unsure to be drawn.
+        outwards = curves.new_tensor([-1, 1])
+        ends = curves[..., :1] * outwards + curves[..., 1:].clamp(max=WIDEST_LOG).exp()
+        room = _blend(ends, evidence - doubts * _INTERVAL_CAUTION) - offset * outwards
+        return torch.cat([offset, log_widths.maximum(room.clamp(min=1e-6).log())], -1)
 
     def stages(
         self, summary: Tensor, before: Tensor, knots: Tensor, after: Tensor, terms: Tensor
@@ -153,6 +159,10 @@ def _head(width: int, outputs: int) -> nn.Module:
     nn.init.zeros_(output.weight)
     nn.init.zeros_(output.bias)
     return nn.Sequential(nn.LayerNorm(width), output)
+
+
+def _blend(by_cause: Tensor, logits: Tensor) -> Tensor:
+    return (by_cause * logits.softmax(-1)[:, None, :, None]).sum(2)
 
 
 def _weigh(output: Tensor, terms: Tensor) -> Tensor:

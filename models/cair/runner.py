@@ -7,12 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from models.cair.features import Inputs, describe
-from models.cair.layout import FORMAT_VERSION, LAYOUTS, TRAITS, Floats, Ints
+from models.cair.layout import FORMAT_VERSION, LAYOUTS, TRAITS, WIDEST_LOG, Floats, Ints
 from models.queries import Fill, GapQuery
 from models.runtime import SHIPPED, Device, ModelError, open_session
 
 _TOKENS_PER_CALL = 3072  # bounds memory, and keeps a call's arrays in the processor's cache
-_WIDEST_LOG = 8
 
 
 def model_file(folder: Path, signal: str) -> Path:
@@ -95,7 +94,7 @@ class _Model:
             weights = np.stack([window.hann_weights() for window in windows])
             answer = np.einsum("wgkc,wk->gkc", np.stack(answers), weights / weights.sum(0))
         value = around.line + around.scale * answer[..., 0]
-        widths = around.scale[..., None] * np.exp(np.minimum(answer[..., 1:], _WIDEST_LOG))
+        widths = around.scale[..., None] * np.exp(np.minimum(answer[..., 1:], WIDEST_LOG))
         levels = np.stack([value, value - widths[..., 0], value + widths[..., 1]], 1)
         if not np.isfinite(levels).all():
             raise ModelError(f"{self.name} gave a value that is not a finite number")

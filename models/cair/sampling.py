@@ -15,7 +15,7 @@ ON_TIME = 0.3  # a reading this close to a time, in steps, stands for it
 
 
 class Samples(NamedTuple):
-    values: Floats  # linear between readings; the nearest one beyond the ends and in long breaks
+    values: Floats  # linear across a gap; elsewhere, and in long breaks, the nearest reading
     seen: Flags  # the trace was running at that time
     in_gap: Flags  # it was not, but has readings on both sides
 
@@ -45,5 +45,7 @@ def sample(traces: Sequence[Trace | None], times: Ints, step_ms: Floats) -> Samp
     weight = np.where(bridged, earlier / np.minimum(-span, -1), later < -earlier)
     seen = np.minimum(np.abs(earlier), np.abs(later)) <= ON_TIME * step_ms
     seen |= bridged & (span <= 1.5 * step_ms)
+    # Blending two readings would smooth a sensor whose clock drifts against the steps.
+    np.rint(weight, out=weight, where=seen)
     values = levels[0] + weight * (levels[1] - levels[0])
     return Samples(values.reshape(shape), seen.reshape(shape), (bridged & ~seen).reshape(shape))

@@ -6,12 +6,13 @@ import tracemalloc
 import numpy as np
 import onnx
 import pytest
+from scipy.signal import lfilter
 
 from models.cair.layout import TRAITS
 from models.cair.runner import CairFiller, model_file
 from models.queries import DAY_MS, MINUTE_MS, GapQuery, Trace
 from models.runtime import SHIPPED, ModelError
-from training.cair.tracks import cut, select
+from training.cair.tracks import Track, cut, select
 
 
 def gap(signal, trace, left, count, cadence=5, companions=None):
@@ -83,6 +84,20 @@ def test_curves_are_followed_better_than_by_a_line(filler, wavy, cadence):
     truth = [trace.values[left + 1 : left + 1 + count] for left in lefts]
     lines = [np.linspace(*trace.values[[n, n + count + 1]], count + 2)[1:-1] for n in lefts]
     assert rmse([fill.value for fill in fills], truth) < 0.8 * rmse(lines, truth)
+
+
+def test_a_gap_is_filled_higher_where_the_stream_drops_out_at_its_other_peaks(filler, wavy):
+    wander = lfilter([1], [1, -1.75, 0.77], np.random.default_rng(0).normal(0, 3.5, 2016))
+    trace = wavy(2016)._replace(values=(150 + wander).astype(np.float32))
+    gaps = Track("glucose", trace, 5, {}, "p", "wanderer").gaps(trace.values > 185)
+    lone = [
+        gap("glucose", trace, int(trace.times.searchsorted(one.trace.times[one.left])), one.count)
+        for one in gaps
+    ]
+    among_others, alone = (np.hstack(filler.fill(queries)).mean(1) for queries in (gaps, lone))
+    value, _, upper = among_others - alone
+    assert value > 5
+    assert upper > 5
 
 
 def test_a_constant_signal_is_filled_as_one(filler, wavy):

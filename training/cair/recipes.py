@@ -15,9 +15,14 @@ _MIX = {
     "slopes": 0.04,
 }
 
-# The log odds that a cause other than chance must overcome. Glucose needs more: its hidden peaks
-# are so large that even a small chance of one would lift every ordinary gap.
-CAUTION = {"glucose": 6.0, "map": 3.0, "heart_rate": 3.0, "resp_rate": 3.0}
+# The log odds that an extreme, and a slope, must overcome as a gap's cause. Glucose needs more:
+# its hidden peaks are so large that even a small chance of one would lift every ordinary gap.
+CAUTION = {
+    "glucose": (6.0, 1.0),
+    "map": (3.0, 2.0),
+    "heart_rate": (3.0, 2.0),
+    "resp_rate": (3.0, 2.0),
+}
 
 
 @dataclass(frozen=True)
@@ -38,11 +43,11 @@ class Recipe:
 PRESETS = {
     "edge": Recipe(
         layout="edge",
-        size=Size(gru_width=24, gru_layers=1, width=64, layers=1, heads=1, feed_forward=128),
+        size=Size(32, 1, width=80, layers=1, heads=1, feed_forward=160, passes=2),
         rounds=200,
         gaps_per_round=8192,
         batch_size=256,
-        learning_rate=3e-3,
+        learning_rate=4e-3,
         weight_decay=0.05,
         muon=True,
         average_decay=0.99,

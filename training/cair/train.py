@@ -66,7 +66,7 @@ def train(
         "Refiner": f"Transformer, {size.layers} × {size.width}, {size.passes} tied passes",
         "Training": f"{recipe.rounds} rounds of {recipe.gaps_per_round:,} gaps, seed {seed}",
         "Curriculum": ", ".join(f"{kind} {share:.0%}" for kind, share in recipe.mix.items()),
-        "Log odds against a value-dependent cause": CAUTION[signal],
+        "Log odds against an extreme, and a slope, as cause": ", ".join(map(str, CAUTION[signal])),
         "Weight of the base curve's loss": recipe.base_loss_weight,
     }
     summary = (

@@ -3,7 +3,8 @@
 import math
 import time
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
@@ -12,14 +13,14 @@ import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
-from models.cair.layout import LAYOUTS
+from models.cair.layout import LAYOUTS, WIDEST_LOG
 from models.cair.network import Cair
 from training.cair.curriculum import Batch, Curriculum
 from training.cair.recipes import CAUTION, Recipe
 from training.cair.tracks import Track
 from training.checkpoints import Checkpoint, Stateful, step_generator
 
-_PASS_WEIGHTS = {0: (), 1: (1.0,), 3: (0.15, 0.35, 0.5)}
+_PASS_WEIGHTS = {0: (), 1: (1.0,), 2: (0.3, 0.7), 3: (0.15, 0.35, 0.5)}
 _TAIL = 0.05
 _INTERVAL_WEIGHT = 1.5
 _CAUSE_WEIGHT = 1.5
@@ -56,7 +57,8 @@ class Trainer:
         checkpoint = Checkpoint(path, run, parts)
         saved_at = -math.inf
         for index in range(checkpoint.resume(), self.recipe.rounds):
-            loss = self._round(index)
+            with _coarse_products():
+                loss = self._round(index)
             if index + 1 == self.recipe.rounds or time.monotonic() - saved_at > _SAVE_EVERY_S:
                 checkpoint.save(index + 1)
                 saved_at = time.monotonic()
@@ -93,13 +95,25 @@ class Trainer:
         squared = (weights * (errors * scales) ** 2).sum(-1)
         fit = 2 * _ROBUST_FROM**2 * (torch.sqrt(1 + squared / _ROBUST_FROM**2) - 1)
         # Pinball loss on each end of the interval. It does not pull on the value.
-        beyond = torch.stack([-errors, errors], -1).detach() - answers[..., 1:].clamp(max=8).exp()
+        widths = answers[..., 1:].clamp(max=WIDEST_LOG).exp()
+        beyond = torch.stack([-errors, errors], -1).detach() - widths
         interval = (weights * (beyond.relu() - _TAIL * beyond).sum(-1)).sum(-1)
         by_stage = [self.recipe.base_loss_weight, *_PASS_WEIGHTS[self.recipe.size.passes]]
         curves = answers.new_tensor(by_stage) @ (fit + _INTERVAL_WEIGHT * interval) @ importance
         return curves + _CAUSE_WEIGHT * nn.functional.cross_entropy(
             evidence, causes, reduction="sum"
         )
+
+
+@contextmanager
+def _coarse_products() -> Iterator[None]:
+    """Lets torch multiply matrices in bfloat16 or TF32 where the hardware is faster at those."""
+    before = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("medium")
+    try:
+        yield
+    finally:
+        torch.set_float32_matmul_precision(before)
 
 
 def _learning_rate(progress: float, recipe: Recipe) -> float:

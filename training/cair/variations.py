@@ -14,6 +14,7 @@ from training.cair.tracks import Track, select
 # How often each cadence is drawn. Streams learn 1, 5 and 15 minutes, and may declare the others.
 _GLUCOSE_CADENCES = {1: 2, 2: 0.5, 3: 0.5, 5: 88, 10: 1.5, 15: 6, 30: 1, 60: 0.5}
 _MONITOR_CADENCES = {1: 35, 2: 2, 3: 2, 5: 41, 10: 2, 15: 15, 30: 2, 60: 1}
+_WIDE_SWINGS, _CALM_LEVEL, _LOWEST_REPORTED = 30, 95, 39  # mg/dL
 
 
 def draw_cadence(track: Track, rng: Generator) -> int:
@@ -29,8 +30,8 @@ def varied(track: Track, cadence: int, rng: Generator) -> Track:
         track = _noisier(_upsampled(track, cadence), rng)
     else:
         track = track.coarsened(cadence, averaged=rng.random() < 0.75)
-        if track.signal == "glucose" and rng.random() < 0.15:
-            track = _noisier(track, rng)
+        if track.signal == "glucose" and (chance := rng.random()) < 0.4:
+            track = _noisier(track, rng) if chance < 0.08 else _refiltered(track, rng)
     values = track.trace.values
     # Stretching about the mean stops a network from knowing a record by its statistics.
     stretch, shift = np.exp(rng.normal(0, [0.12, 0.04])).astype(np.float32)
@@ -72,4 +73,20 @@ def _noisier(track: Track, rng: Generator) -> Track:
     white = rng.normal(0, np.exp(rng.uniform(-2, 0.8)), len(track.trace.times))
     noise = lfilter([1], [1, -rng.uniform(0, 0.9)], white)
     values = np.rint(track.trace.values + noise).astype(np.float32)
+    return replace(track, trace=track.trace._replace(values=values))
+
+
+def _refiltered(track: Track, rng: Generator) -> Track:
+    """Through another sensor's noise and smoothing, and often with a calmer person's swings."""
+    level = float(track.trace.values.mean())
+    swings = track.trace.values.astype(np.float64) - level
+    if swings.std() > _WIDE_SWINGS and rng.random() < 0.6:
+        swings *= rng.uniform(0.25, 0.8)
+        level += rng.random() * (_CALM_LEVEL - level)
+    swings += rng.normal(0, np.exp(rng.uniform(-1.5, 1.3)), len(swings))
+    radius, angle = rng.uniform(0, 0.7), rng.uniform(0, 1.3)
+    poles = np.array([1, -2 * radius * np.cos(angle), radius**2])
+    zeros = np.array([1, rng.uniform(-0.3, 1)])
+    smoothed = level + lfilter(zeros / zeros.sum(), poles / poles.sum(), swings)
+    values = np.rint(np.maximum(smoothed, _LOWEST_REPORTED)).astype(np.float32)
     return replace(track, trace=track.trace._replace(values=values))
