@@ -19,12 +19,12 @@ _SECTIONS = ("unlabelled", "tasks", "history", "budget", "meals", "speed")
 @data_argument
 @model_out_option
 @click.option("--seed", type=click.IntRange(0, 2**32), default=0, show_default=True)
-@click.option("--steps", type=click.IntRange(0), help="Of each stage, if not the paper's 6,960.")
-@click.option("--outlet-steps", type=click.IntRange(1), help="Of the outlet, if not 1,200.")
+@click.option("--steps", type=click.IntRange(0), help="Of each stage, if not 20,000.")
+@click.option("--outlet-steps", type=click.IntRange(1), help="Of the outlet, if not 2,400.")
 @click.option(
     "--pairs",
     type=click.IntRange(64, 100_000),
-    help="Pairs of histories to draw, if not 12,000. Each takes about 0.1 MB of memory.",
+    help="Pairs of histories to draw, if not 24,000. Each takes about 0.1 MB of memory.",
 )
 @click.option(
     "--reader",
@@ -80,7 +80,7 @@ def train_ter(data: Path, out: Path, device: str, settings: FileSettings, **choi
     "--controls/--no-controls",
     default=True,
     show_default=True,
-    help="Also train and score a persistent reader and an untrained encoder: some minutes more.",
+    help="Also train and score a persistent reader and an untrained encoder: ten minutes more.",
 )
 @training_device_option
 @with_settings(FileSettings)

@@ -78,6 +78,7 @@ class DailyEncoder(nn.Module):
             nn.Linear(64, _PATCH_FEATURES),
             nn.ReLU(),
         )
+        self.sequence = nn.Sequential(nn.Linear(3 * _PATCH_FEATURES, _PATCH_FEATURES), nn.ReLU())
         self.shape = nn.Sequential(
             nn.Linear(2 * _PATCH_FEATURES + _THRESHOLDS + 2 + 2 * HARMONICS, 128),
             nn.SiLU(),
@@ -130,6 +131,10 @@ class DailyEncoder(nn.Module):
         outline = 4 * (values - local @ ones.T) * mask
         inputs = [outline, 1 - mask, 2 * local, local + level[:, None], angle.cos(), angle.sin()]
         features = self.patch(torch.cat(inputs, dim=2))
+        # With the patches two hours to each side, it sees a whole meal: rise, peak and return.
+        padded = functional.pad(features * counts.sign(), (0, 0, 2, 2))
+        around = torch.cat([padded[:, :-4], features, padded[:, 4:]], dim=2)
+        features = features + self.sequence(around)
         weights = counts.transpose(1, 2)
         mean = (weights @ features).squeeze(1) / weights.sum(2).clamp(min=1.0)
         return torch.cat([2 * mean, (features * counts.sign()).amax(1)], dim=1)

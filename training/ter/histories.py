@@ -20,6 +20,7 @@ SHORTEST_MS = DAY_MS * 3 // 4  # of either period of a pair
 FEWEST_READINGS = 96  # a day of a 15-minute sensor
 _CALM_SD = 36.0  # mg/dL: the median day's SD is above this in type 1 cohorts, and below in others
 _FEWEST_PEOPLE = 6  # in a group that episodes are drawn from
+_HARMONICS = np.arange(1, 4)
 
 
 @dataclass(frozen=True)
@@ -132,15 +133,18 @@ def _two_periods(
 
 
 def _vary(pair: list[Trace], random: np.random.Generator) -> list[Trace]:
-    """Move the level, the size of the swings and the clock: there are only a few hundred people."""
+    """Move the level, swings, daily profile and clock: there are only a few hundred people."""
     centre = float(np.log(pair[0].values).mean())
-    shift, gain = random.normal(0, 0.1), float(np.exp(random.normal(0, 0.15)))
-    minutes = int(random.normal(0, 45))
-    return [
-        Trace(
-            trace.times,
-            np.exp(centre + shift + gain * (np.log(trace.values) - centre)).clip(40, 400),
-            trace.utc_offsets + np.int16(minutes),
-        )
-        for trace in pair
-    ]
+    shift, gain, skew = random.normal(0, [0.1, 0.15, 0.15])
+    minutes = np.int16(random.normal(0, 45))
+    cosines, sines = random.normal(0, 0.04, (2, len(_HARMONICS))) / _HARMONICS
+
+    def varied(trace: Trace) -> Trace:
+        swings = np.log(trace.values) - centre
+        swings *= np.exp(gain + skew * np.tanh(5 * swings))  # highs and lows grow unequally
+        angles = np.outer(2 * np.pi * (trace.times % DAY_MS) / DAY_MS, _HARMONICS)
+        profile = np.cos(angles) @ cosines + np.sin(angles) @ sines
+        levels = np.exp(centre + shift + swings + profile).clip(40, 400).astype(np.float32)
+        return Trace(trace.times, levels, trace.utc_offsets + minutes)
+
+    return [varied(trace) for trace in pair]

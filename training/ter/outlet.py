@@ -19,7 +19,7 @@ _CALM_MATCHES = 0.4  # the share of the `person` episodes that are among calm pe
 # The terms of the loss. evidence: TER's own. view: a history's sparse view lies close to its dense
 # one. forecast: next week's burden can be read off. person: each one's other week can be picked out
 # from among people like them.
-_WEIGHTS = {"evidence": 1.0, "view": 10.0, "forecast": 1.5, "person": 0.12}
+_WEIGHTS = {"evidence": 1.0, "view": 8.0, "forecast": 1.5, "person": 0.2}
 
 
 class OutletStage:
