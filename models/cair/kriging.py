@@ -20,9 +20,7 @@ _TAPS = np.arange(_ORDER + 1)
 _PRIOR_MOMENTS = 20 * 0.7 ** np.abs(_TAPS[:, None] - _TAPS)
 _FREQUENCIES = np.pi * (np.arange(256) + 0.5) / 256
 _WAVES = np.stack([wave(np.outer(_TAPS, _FREQUENCIES)) for wave in (np.cos, np.sin)])
-# From the spectrum of the steps to the variance of their sum over each lag.
-_SUMS = 1 - np.cos(np.outer(_FREQUENCIES, np.arange(_WIDEST + 2 * _NEAR)))
-_SUMS /= _SUMS[:, 1:2]
+_TO_MIDPOINTS = np.exp(-1j * _FREQUENCIES[0] * np.arange(_WIDEST + 2 * _NEAR))
 
 
 def fit_steps(around: Surroundings) -> tuple[Doubles, Ints]:
@@ -42,8 +40,7 @@ def fit_steps(around: Surroundings) -> tuple[Doubles, Ints]:
 
 def krige(around: Surroundings, filters: Doubles) -> Floats:
     """The level at each knot, by ordinary kriging from the readings near the gap."""
-    variogram = (1 / (np.square(filters @ _WAVES).sum(0) + 1e-3)) @ _SUMS
-    variogram /= variogram[:, 1:2]
+    variogram = _variogram(filters)
     gaps, across = len(filters), np.minimum(around.steps_across, _WIDEST).astype(np.int64)
     places = np.empty((gaps, 1, 2 * _NEAR), np.int64)
     places[:, 0, :_NEAR], places[:, 0, _NEAR:] = -np.arange(_NEAR), across + np.arange(_NEAR)
@@ -61,3 +58,13 @@ def krige(around: Surroundings, filters: Doubles) -> Floats:
     dual = np.linalg.solve(system, levels)
     curve = variogram.take(starts + np.abs(knots - places)) @ dual[:, :-1] + dual[:, -1:]
     return np.asarray(curve[..., 0], np.float32)
+
+
+def _variogram(filters: Doubles) -> Doubles:
+    """The variance of the change over each number of steps, relative to one step's."""
+    spectrum = 1 / (np.square(filters @ _WAVES).sum(0) + 1e-3) / (1 - np.cos(_FREQUENCIES))
+    # A cosine transform. As a matrix product, it would wake BLAS threads that then spin idle.
+    turned = np.fft.rfft(spectrum, 2 * len(_FREQUENCIES))[:, : len(_TO_MIDPOINTS)]
+    cosines = (turned * _TO_MIDPOINTS).real
+    variances = cosines[:, :1] - cosines
+    return np.asarray(variances / variances[:, 1:2], np.float64)

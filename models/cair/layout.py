@@ -54,9 +54,9 @@ class Bins:
         return np.stack(columns, 1).astype(np.float32)
 
     def means(self, steps: Floats | Flags) -> Floats:
-        reach = self.edges[-1]
-        means = steps[..., :reach].reshape(-1, reach).astype(np.float32) @ self._weights
-        return means.reshape(*steps.shape[:-1], -1)
+        # Gap by gap: one large product would wake BLAS threads that then spin idle.
+        means: Floats = steps[..., : self.edges[-1]].astype(np.float32) @ self._weights
+        return means
 
 
 # Single steps beside the gap, then ever wider means: 144 steps of context in 20 tokens.
