@@ -108,7 +108,7 @@ def _add_shape(columns: _Columns, around: Surroundings, layout: Layout) -> None:
     columns.gap_terms += [approach / 2, rise / gap_scale / 2]
     columns.summary += [np.arcsinh(means / gap_scale[:, None]), WIDENING.means(around.seen)]
 
-    finest = np.exp(around.log_roughness[:, :1, None])
+    finest = around.finest_roughness
     bends, known = bend(around.values[:, :, :_NEAR], around.seen[:, :, :_NEAR], 1)
     near = ((bends * known / finest).sum(2) + 1) / (known.sum(2, dtype=np.float32) + 1)
     columns.summary += [
@@ -129,10 +129,9 @@ def _add_shape(columns: _Columns, around: Surroundings, layout: Layout) -> None:
 
 def _add_texture(columns: _Columns, around: Surroundings) -> None:
     """How one step foretells the next. Each sensor smooths and rounds in its own way."""
-    steps = np.diff(around.values)
-    seen = around.seen[..., 1:] & around.seen[..., :-1]
+    steps, seen = around.changes, around.changes_seen
     known = seen[..., 1:] & seen[..., :-1]
-    turns = (np.diff(steps) / np.exp(around.log_roughness[:, :1, None]) / 2).clip(-4, 4) * known
+    turns = (np.diff(steps) / around.finest_roughness / 2).clip(-4, 4) * known
     power = np.vecdot(turns, turns).sum(1) + _PRIOR_TURNS
     columns.summary += [
         *(3 * np.vecdot(turns[..., n:], turns[..., :-n]).sum(1) / power for n in range(1, 6)),

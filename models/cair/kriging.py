@@ -25,8 +25,7 @@ _TO_MIDPOINTS = np.exp(-1j * _FREQUENCIES[0] * np.arange(_WIDEST + 2 * _NEAR))
 
 def fit_steps(around: Surroundings) -> tuple[Doubles, Ints]:
     """Each gap's whitening filter, and the number of unbroken runs that it was fitted on."""
-    steps = np.diff(around.values) / np.exp(around.log_roughness[:, :1, None])
-    known = around.seen[..., 1:] & around.seen[..., :-1]
+    steps, known = around.changes / around.finest_roughness, around.changes_seen
     gaps, shifts = len(steps), [slice(tap, tap + steps.shape[2] - _ORDER) for tap in _TAPS]
     runs = np.stack([steps[..., shift] for shift in shifts], 1).reshape(gaps, len(_TAPS), -1)
     whole = np.logical_and.reduce([known[..., shift] for shift in shifts]).reshape(gaps, -1)

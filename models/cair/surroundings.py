@@ -42,6 +42,8 @@ class Surroundings:
         self.values, seen, in_gap = sample(self.traces, self.times, self.step_ms)
         self.seen, self.in_gap = seen & (away <= _FURTHEST_MS), in_gap & (away <= _FURTHEST_MS)
 
+        self.changes = np.diff(self.values)
+        self.changes_seen = self.seen[..., 1:] & self.seen[..., :-1]
         self.edges = self.values[:, :, 0]
         self.line = chord(self.edges, self.along)
         self.mean = masked_mean(self.values, self.seen)
@@ -50,6 +52,7 @@ class Surroundings:
         self.spread = np.sqrt(variance) + np.float32(self.traits.spread / 50)
 
         self.log_roughness = self._log_roughness()
+        self.finest_roughness = np.exp(self.log_roughness[:, :1, None])
         self.gap_scale = self.roughness_at(self.steps_across / 2)
         self.scale = self.roughness_at(2 * self.along * (1 - self.along) * self.steps_across)
 
