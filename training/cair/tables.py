@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from stream.text import spreadsheet_text
 from training.cair.evaluate import CLASSICAL, Results
 from training.cair.recovery import burden_errors, episode_scores
 from training.cair.scores import COHORT, over_cohorts, summarise
@@ -27,7 +28,7 @@ class Tables:
             tables["episodes"] = episode_scores(self._recoveries, COHORT)
         for name, table in tables.items():
             if table is not None:
-                cohort = pl.col("cohort").str.replace(r"^([=+\-@])", "'$1")  # not a formula
+                cohort = pl.col("cohort").map_elements(spreadsheet_text, pl.String)
                 path = folder / f"cair-{self.signal}-{name}.csv"
                 table.with_columns(cohort).write_csv(path, float_precision=4)
 
