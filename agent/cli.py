@@ -5,7 +5,7 @@ import pkgutil
 
 import click
 
-from agent import commands
+from vitalmend.agent import commands
 
 
 class _Commands(click.Group):
@@ -15,13 +15,13 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        command: click.Command = importlib.import_module(f"agent.commands.{cmd_name}").command
+        command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
         command.name = cmd_name
         return command
 
     def invoke(self, ctx: click.Context) -> object:
-        from models.runtime import ModelError
-        from stream.readings import InputError
+        from vitalmend.models.runtime import ModelError
+        from vitalmend.stream.readings import InputError
 
         try:
             return super().invoke(ctx)

@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from agent.flags import Settings
+from vitalmend.agent.settings.flags import Settings
 
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 # At lower levels these libraries log whole records, keys and values included.

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from agent.file_settings import FileSettings, explain_skipped
-from stream.readings import InputError
-from stream.series import Series, clean
+from vitalmend.agent.settings.files import FileSettings, explain_skipped
+from vitalmend.stream.offline.series import Series, clean
+from vitalmend.stream.readings import InputError
 
 
 def read_series(settings: FileSettings, files: Sequence[Path]) -> list[Series]:

@@ -6,11 +6,11 @@ from typing import Any, get_args
 
 import msgspec
 
-from stream.messages import SCHEMA_VERSION, TOPIC_TYPES
-from stream.readings import Reading
-from stream.rules import rules_for
-from stream.signals import SIGNALS
-from stream.subjects import SubjectSettings
+from vitalmend.stream.clinical.rules import rules_for
+from vitalmend.stream.messages import SCHEMA_VERSION, TOPIC_TYPES
+from vitalmend.stream.readings import Reading
+from vitalmend.stream.signals import SIGNALS
+from vitalmend.stream.subjects import SubjectSettings
 
 INPUT_TYPES: dict[str, type[msgspec.Struct]] = {"readings": Reading, "subjects": SubjectSettings}
 TYPES: dict[str, type[msgspec.Struct]] = {**INPUT_TYPES, **TOPIC_TYPES}

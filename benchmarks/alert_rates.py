@@ -15,12 +15,12 @@ from pathlib import Path
 import click
 import polars as pl
 
-from agent.engine_settings import EngineSettings
-from stream.engine import Engine
-from stream.formats import read_files
-from stream.messages import Alert
-from stream.recording import Recording
-from stream.series import clean
+from vitalmend.agent.settings.engine import EngineSettings
+from vitalmend.stream.inputs.files import read_files
+from vitalmend.stream.inputs.recording import Recording
+from vitalmend.stream.live.engine import Engine
+from vitalmend.stream.messages import Alert
+from vitalmend.stream.offline.series import clean
 
 GROUPS = {
     "Type 1": ["azt1d", "brist1d_open", "t1d_uom", "dutch_adolescents", "shanghai_t1dm"],

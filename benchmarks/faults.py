@@ -28,19 +28,19 @@ import click
 import msgspec
 from aiokafka import ConsumerRecord, TopicPartition
 
-from agent.demo.ward import Ward
-from agent.engine_settings import EngineSettings
-from agent.kafka import wire
-from agent.kafka.embedded import EmbeddedBroker
-from agent.kafka.outbox import clock_ms
-from agent.kafka.progress import Progress, watch_progress
-from agent.kafka.relay import Exchange, Relay
-from agent.kafka.sender import ReadingSender
-from agent.kafka.settings import TopicSettings
-from agent.kafka.subscriber import Subscriber, subscribe
-from agent.logs import start_logging
-from stream.messages import TOPIC_TYPES
-from stream.readings import Arrival, Reading, position_of
+from vitalmend.agent.demo.ward import Ward
+from vitalmend.agent.kafka import wire
+from vitalmend.agent.kafka.embedded import EmbeddedBroker
+from vitalmend.agent.kafka.outbox import clock_ms
+from vitalmend.agent.kafka.progress import Progress, watch_progress
+from vitalmend.agent.kafka.relay import Exchange, Relay
+from vitalmend.agent.kafka.sender import ReadingSender
+from vitalmend.agent.kafka.settings import TopicSettings
+from vitalmend.agent.kafka.subscriber import Subscriber, subscribe
+from vitalmend.agent.logs import start_logging
+from vitalmend.agent.settings.engine import EngineSettings
+from vitalmend.stream.messages import TOPIC_TYPES
+from vitalmend.stream.readings import Arrival, Reading, position_of
 
 _OFFSET_COMMIT, _JOIN_GROUP = 8, 11
 _STEPS = {
@@ -226,7 +226,7 @@ class Trial:
                 trap.caught.send_signal(signal.SIGCONT)
 
     def _start_worker(self) -> None:
-        command = [sys.executable, "-m", "agent", "run", "--broker", self._broker.address]
+        command = [sys.executable, "-m", "vitalmend", "run", "--broker", self._broker.address]
         with self._log.open("ab") as log:
             worker = subprocess.Popen([*command, "--session-timeout-s", "2"], stderr=log)
         self._relay.workers[b"vitalmend-%d" % worker.pid] = worker

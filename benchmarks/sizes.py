@@ -14,9 +14,9 @@ from pathlib import Path
 import click
 import polars as pl
 
-from agent.engine_settings import EngineSettings
 from benchmarks.speed.workload import as_arrivals
-from stream.formats import read_files
+from vitalmend.agent.settings.engine import EngineSettings
+from vitalmend.stream.inputs.files import read_files
 
 USUAL_ROWS = 40_000
 USUAL_STREAMS = 10
@@ -24,7 +24,7 @@ _DAY = 288
 
 
 def process_cost(*arguments: object) -> str:
-    command = [sys.executable, "-m", "agent", *map(str, arguments)]
+    command = [sys.executable, "-m", "vitalmend", *map(str, arguments)]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:

@@ -3,9 +3,9 @@
 import asyncio
 from datetime import UTC, datetime
 
-from agent.demo.ward import Ward
-from agent.kafka.sender import ReadingSender
-from agent.kafka.settings import KafkaSettings
+from vitalmend.agent.demo.ward import Ward
+from vitalmend.agent.kafka.sender import ReadingSender
+from vitalmend.agent.kafka.settings import KafkaSettings
 
 
 async def feed() -> None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from zoneinfo import ZoneInfo
 
-from stream.rules import Profile
+from vitalmend.stream.clinical.rules import Profile
 
 
 @dataclass(frozen=True, slots=True)

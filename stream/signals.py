@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from stream.readings import UnusableError
+from vitalmend.stream.readings import UnusableError
 
 MG_DL, MMOL_L = "mg/dL", "mmol/L"
 MG_DL_PER_MMOL_L = 18.0

@@ -5,8 +5,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import msgspec
 
-from stream.readings import Subject
-from stream.rules import Profile, check_thresholds
+from vitalmend.stream.clinical.rules import Profile, check_thresholds
+from vitalmend.stream.readings import Subject
 
 
 class SubjectSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from training.people import Record
+from vitalmend.training.people import Record
 
 _SHANGHAI = ("Zhao 2023, doi:10.1038/s41597-023-01940-7", "CC BY 4.0")
 _MSS = ("Phillips 2023, doi:10.1016/j.crmeth.2023.100545", "Apache-2.0")

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 
-from stream.readings import InputError
+from vitalmend.stream.readings import InputError
 
 FORMAT_VERSION = 1
 

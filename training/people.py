@@ -8,10 +8,10 @@ from pathlib import Path
 
 import polars as pl
 
-from stream.formats import read_files
-from stream.readings import InputError
-from stream.recording import Recording
-from stream.series import Series, clean
+from vitalmend.stream.inputs.files import read_files
+from vitalmend.stream.inputs.recording import Recording
+from vitalmend.stream.offline.series import Series, clean
+from vitalmend.stream.readings import InputError
 
 SPLITS = ("train", "val", "test", "benchmark")
 PEOPLE_FILE = "people.csv"

@@ -3,8 +3,8 @@ import threading
 
 import click
 
-from agent.flags import with_settings
-from agent.kafka.settings import TopicSettings
+from vitalmend.agent.kafka.settings import TopicSettings
+from vitalmend.agent.settings.flags import with_settings
 
 
 @click.command()
@@ -22,7 +22,7 @@ def command(settings: TopicSettings, port: int) -> None:
     Prints its address once the topics are ready. It keeps only the last 5 MiB of each partition,
     in memory, so it is no place for real data.
     """
-    from agent.kafka.embedded import EmbeddedBroker
+    from vitalmend.agent.kafka.embedded import EmbeddedBroker
 
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -2,10 +2,10 @@ from pathlib import Path
 
 import click
 
-from agent.arguments import EXISTING_PATH
-from agent.demo.settings import DemoSettings
-from agent.flags import with_settings
-from agent.logs import start_logging
+from vitalmend.agent.arguments import EXISTING_PATH
+from vitalmend.agent.demo.settings import DemoSettings
+from vitalmend.agent.logs import start_logging
+from vitalmend.agent.settings.flags import with_settings
 
 
 @click.command()
@@ -24,7 +24,7 @@ def command(
 
     The feed is FILES, or else a simulated ward.
     """
-    from agent.demo.run import run_demo
+    from vitalmend.agent.demo.run import run_demo
 
     start_logging(settings.log_level, settings.log_format)
     run_demo(settings, settings.read(files) if files else None, speed, once)

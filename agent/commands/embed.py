@@ -5,10 +5,10 @@ from pathlib import Path
 
 import click
 
-from agent.arguments import files_argument
-from agent.engine_settings import ModelSettings
-from agent.file_settings import FileSettings, explain_skipped
-from agent.flags import with_settings
+from vitalmend.agent.arguments import files_argument
+from vitalmend.agent.settings.engine import ModelSettings
+from vitalmend.agent.settings.files import FileSettings, explain_skipped
+from vitalmend.agent.settings.flags import with_settings
 
 
 class _Settings(FileSettings, ModelSettings):
@@ -23,7 +23,7 @@ def command(files: tuple[Path, ...], last: bool, settings: _Settings) -> None:
     """Print the hourly glucose embeddings of recordings, as JSON Lines."""
     import msgspec
 
-    from stream.embedding import RecordingEmbedder
+    from vitalmend.stream.offline.embedding import RecordingEmbedder
 
     embedder = RecordingEmbedder(settings.build_embedder(), settings.zone)
     recording = settings.read(files)

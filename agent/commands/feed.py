@@ -6,10 +6,10 @@ from pathlib import Path
 import click
 from pydantic import Field, SecretStr
 
-from agent.flags import with_settings
-from agent.kafka.settings import KafkaSettings
-from agent.logs import LogSettings, start_logging
-from stream.readings import MAX_SUBJECT_LENGTH
+from vitalmend.agent.kafka.settings import KafkaSettings
+from vitalmend.agent.logs import LogSettings, start_logging
+from vitalmend.agent.settings.flags import with_settings
+from vitalmend.stream.readings import MAX_SUBJECT_LENGTH
 
 _DAY_MS = 86_400_000
 _REQUEST_TIMEOUT_S = 60
@@ -58,9 +58,9 @@ def nightscout(settings: NightscoutSettings, url: str, once: bool) -> None:
 async def _follow(settings: NightscoutSettings, url: str, once: bool) -> None:
     import aiohttp
 
-    from agent.feeds.nightscout import Follower, follow, load_progress
-    from agent.feeds.nightscout_site import Site, address_of
-    from agent.kafka.sender import ReadingSender
+    from vitalmend.agent.feeds.nightscout import Follower, follow, load_progress
+    from vitalmend.agent.feeds.nightscout_site import Site, address_of
+    from vitalmend.agent.kafka.sender import ReadingSender
 
     token = settings.nightscout_token
     address = address_of(url, token.get_secret_value() if token else None, settings.allow_http)

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import click
 
-from agent.arguments import files_argument
-from agent.engine_settings import FillSettings
-from agent.file_settings import FileSettings
-from agent.flags import with_settings
+from vitalmend.agent.arguments import files_argument
+from vitalmend.agent.settings.engine import FillSettings
+from vitalmend.agent.settings.files import FileSettings
+from vitalmend.agent.settings.flags import with_settings
 
 
 class _Settings(FileSettings, FillSettings):
@@ -20,9 +20,9 @@ class _Settings(FileSettings, FillSettings):
 @with_settings(_Settings)
 def command(files: tuple[Path, ...], settings: _Settings) -> None:
     """Fill the gaps in whole recordings, as CSV on standard output."""
-    from agent.recordings import read_series
-    from stream.csv_output import filled_table
-    from stream.filling import fill_series
+    from vitalmend.agent.recordings import read_series
+    from vitalmend.stream.offline.filling import fill_series
+    from vitalmend.stream.offline.table import filled_table
 
     filler = settings.build_filler()
     series = read_series(settings, files)

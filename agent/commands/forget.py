@@ -4,10 +4,10 @@ from contextlib import suppress
 
 import click
 
-from agent.flags import with_settings
-from agent.kafka.settings import KafkaSettings
-from agent.logs import start_logging
-from stream.readings import MAX_SUBJECT_LENGTH
+from vitalmend.agent.kafka.settings import KafkaSettings
+from vitalmend.agent.logs import start_logging
+from vitalmend.agent.settings.flags import with_settings
+from vitalmend.stream.readings import MAX_SUBJECT_LENGTH
 
 
 @click.command()
@@ -38,10 +38,10 @@ def command(settings: KafkaSettings, subject: str, wait: float) -> None:
 
 
 async def _forget(settings: KafkaSettings, subject: str, wait: float) -> bool:
-    from agent.kafka.progress import watch_progress
-    from agent.kafka.sender import ReadingSender
-    from agent.kafka.subjects import erase_settings
-    from agent.kafka.topics import existing_topics
+    from vitalmend.agent.kafka.progress import watch_progress
+    from vitalmend.agent.kafka.sender import ReadingSender
+    from vitalmend.agent.kafka.subjects import erase_settings
+    from vitalmend.agent.kafka.topics import existing_topics
 
     deadline = time.monotonic() + wait
     await existing_topics(settings, ["readings", "subjects"])

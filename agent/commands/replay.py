@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from agent.arguments import FOLDER, files_argument
-from agent.engine_settings import EngineSettings
-from agent.file_settings import FileSettings
-from agent.flags import with_settings
-from agent.kafka.settings import KafkaSettings
+from vitalmend.agent.arguments import FOLDER, files_argument
+from vitalmend.agent.kafka.settings import KafkaSettings
+from vitalmend.agent.settings.engine import EngineSettings
+from vitalmend.agent.settings.files import FileSettings
+from vitalmend.agent.settings.flags import with_settings
 
 if TYPE_CHECKING:
-    from stream.engine import Engine
-    from stream.recording import Recording
+    from vitalmend.stream.inputs.recording import Recording
+    from vitalmend.stream.live.engine import Engine
 
 
 class _Settings(KafkaSettings, FileSettings, EngineSettings):
@@ -45,7 +45,7 @@ def command(
         _check_inputs_survive(files, out)
         _write_topics(settings.build_engine(), settings.read(files), out)
     elif "broker" in settings.model_fields_set:
-        from agent.kafka.playback import play
+        from vitalmend.agent.kafka.playback import play
 
         play(settings, settings.read(files), speed)
     else:
@@ -53,7 +53,7 @@ def command(
 
 
 def _check_inputs_survive(files: tuple[Path, ...], out: Path) -> None:
-    from stream.messages import TOPIC_TYPES
+    from vitalmend.stream.messages import TOPIC_TYPES
 
     outputs = {(out / f"{topic}.jsonl").resolve() for topic in TOPIC_TYPES}
     for file in files:
@@ -64,7 +64,7 @@ def _check_inputs_survive(files: tuple[Path, ...], out: Path) -> None:
 def _write_topics(engine: "Engine", recording: "Recording", folder: Path) -> None:
     import msgspec
 
-    from stream.messages import TOPIC_TYPES
+    from vitalmend.stream.messages import TOPIC_TYPES
 
     encode_lines = msgspec.json.Encoder().encode_lines
     folder.mkdir(parents=True, exist_ok=True)

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import click
 
-from agent.arguments import files_argument
-from agent.engine_settings import ClinicalSettings
-from agent.file_settings import FileSettings
-from agent.flags import with_settings
-from stream.readings import InputError
-from stream.signals import SIGNALS
+from vitalmend.agent.arguments import files_argument
+from vitalmend.agent.settings.engine import ClinicalSettings
+from vitalmend.agent.settings.files import FileSettings
+from vitalmend.agent.settings.flags import with_settings
+from vitalmend.stream.readings import InputError
+from vitalmend.stream.signals import SIGNALS
 
 _NAMES_SHOWN = 3
 
@@ -44,20 +44,20 @@ def command(
     if json + csv + html > 1:
         raise click.UsageError("choose one of --json, --csv and --html")
 
-    from agent.recordings import read_series
-    from stream.clock import moment
-    from stream.report.metrics import build_reports
-    from stream.report.period import Period
-    from stream.text import printable
+    from vitalmend.agent.recordings import read_series
+    from vitalmend.stream.report.metrics import build_reports
+    from vitalmend.stream.report.period import Period
+    from vitalmend.stream.text import printable
+    from vitalmend.stream.time import moment
 
     if html:
-        from stream.report.page import as_html as write
+        from vitalmend.stream.report.page import as_html as write
     elif json:
-        from stream.report.export import as_json as write
+        from vitalmend.stream.report.export import as_json as write
     elif csv:
-        from stream.report.export import as_csv as write
+        from vitalmend.stream.report.export import as_csv as write
     else:
-        from stream.report.terminal import as_text as write
+        from vitalmend.stream.report.terminal import as_text as write
 
     period = Period.parse(start, end, settings.zone)
     filler = settings.build_filler()

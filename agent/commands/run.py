@@ -3,9 +3,9 @@ import gc
 
 import click
 
-from agent.flags import with_settings
-from agent.logs import start_logging
-from agent.worker.settings import RunSettings
+from vitalmend.agent.logs import start_logging
+from vitalmend.agent.settings.flags import with_settings
+from vitalmend.agent.worker.settings import RunSettings
 
 
 @click.command()
@@ -20,8 +20,8 @@ def command(settings: RunSettings) -> None:
 
 
 async def _run(settings: RunSettings) -> None:
-    from agent.kafka.topics import ensure_topics
-    from agent.worker.app import create_app, running, until_stopped
+    from vitalmend.agent.kafka.topics import ensure_topics
+    from vitalmend.agent.worker.app import create_app, running, until_stopped
 
     await ensure_topics(settings)  # a missing broker is an error now, and only an outage later
     app = create_app(settings, settings)

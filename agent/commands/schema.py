@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from agent.flags import with_settings
-from agent.kafka.settings import TopicSettings
+from vitalmend.agent.kafka.settings import TopicSettings
+from vitalmend.agent.settings.flags import with_settings
 
 
 @click.command()
@@ -19,7 +19,7 @@ from agent.kafka.settings import TopicSettings
 @with_settings(TopicSettings)
 def command(settings: TopicSettings, topic: str | None, out: Path | None) -> None:
     """Print the JSON Schema of TOPIC or, with none, the AsyncAPI document."""
-    from agent import schemas
+    from vitalmend.agent import schemas
 
     prefix = settings.topic_prefix
     if topic is not None and out is not None:

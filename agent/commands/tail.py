@@ -6,10 +6,10 @@ from contextlib import suppress
 
 import click
 
-from agent.flags import with_settings
-from agent.kafka.settings import KafkaSettings
-from agent.logs import start_logging
-from stream.messages import TOPIC_TYPES
+from vitalmend.agent.kafka.settings import KafkaSettings
+from vitalmend.agent.logs import start_logging
+from vitalmend.agent.settings.flags import with_settings
+from vitalmend.stream.messages import TOPIC_TYPES
 
 _TOPICS = (*TOPIC_TYPES, "readings", "subjects")
 _CONTROL_CHARACTERS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -39,7 +39,7 @@ def command(
 async def _tail(
     settings: KafkaSettings, name: str, subject: str | None, new: bool, once: bool
 ) -> None:
-    from agent.kafka.subscriber import subscribe
+    from vitalmend.agent.kafka.subscriber import subscribe
 
     key = None if subject is None else subject.encode(errors="surrogateescape")
     async with subscribe(settings, [name], from_start=not new) as subscriber:

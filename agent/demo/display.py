@@ -10,9 +10,9 @@ import click
 import msgspec
 from aiokafka import ConsumerRecord
 
-from agent.kafka.settings import TopicSettings
-from stream.messages import TOPIC_TYPES, Alert, Embedding, Message, Rejected, TracePoint
-from stream.text import printable
+from vitalmend.agent.kafka.settings import TopicSettings
+from vitalmend.stream.messages import TOPIC_TYPES, Alert, Embedding, Message, Rejected, TracePoint
+from vitalmend.stream.text import printable
 
 _LINES_PER_SECOND = 4  # of each kind; an alert that is live is always shown
 _SEVERITY_COLOURS = {"info": "blue", "warning": "yellow", "urgent": "red"}

@@ -8,21 +8,21 @@ from typing import TYPE_CHECKING
 import click
 from aiokafka import TopicPartition
 
-from agent.demo.display import Display
-from agent.demo.settings import DemoSettings
-from agent.demo.ward import Ward
-from agent.kafka.clients import BrokerError, open_producer
-from agent.kafka.embedded import EmbeddedBroker
-from agent.kafka.outbox import Outbox, clock_ms
-from agent.kafka.playback import paced
-from agent.kafka.sender import ReadingSender
-from agent.kafka.subscriber import Subscriber, subscribe
-from agent.worker.app import WorkerApp, create_app, running, until_stopped
-from stream.messages import TOPIC_TYPES, Rejected
-from stream.readings import Reading
+from vitalmend.agent.demo.display import Display
+from vitalmend.agent.demo.settings import DemoSettings
+from vitalmend.agent.demo.ward import Ward
+from vitalmend.agent.kafka.clients import BrokerError, open_producer
+from vitalmend.agent.kafka.embedded import EmbeddedBroker
+from vitalmend.agent.kafka.outbox import Outbox, clock_ms
+from vitalmend.agent.kafka.playback import paced
+from vitalmend.agent.kafka.sender import ReadingSender
+from vitalmend.agent.kafka.subscriber import Subscriber, subscribe
+from vitalmend.agent.worker.app import WorkerApp, create_app, running, until_stopped
+from vitalmend.stream.messages import TOPIC_TYPES, Rejected
+from vitalmend.stream.readings import Reading
 
 if TYPE_CHECKING:
-    from stream.recording import Recording
+    from vitalmend.stream.inputs.recording import Recording
 
 WARD_SPEED = 180.0
 _BOUNDED_WARD_MINUTES = 240

@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
-from agent.file_settings import FileSettings
-from agent.kafka.settings import TopicSettings
-from agent.logs import LogLevel
-from agent.worker.settings import AgentSettings
+from vitalmend.agent.kafka.settings import TopicSettings
+from vitalmend.agent.logs import LogLevel
+from vitalmend.agent.settings.files import FileSettings
+from vitalmend.agent.worker.settings import AgentSettings
 
 
 class DemoSettings(TopicSettings, AgentSettings, FileSettings):

@@ -7,8 +7,8 @@ from datetime import datetime, timedelta
 from itertools import count
 from typing import Literal
 
-from stream.readings import Reading
-from stream.signals import SIGNALS
+from vitalmend.stream.readings import Reading
+from vitalmend.stream.signals import SIGNALS
 
 Value = float | Literal["low", "high"]
 Minute = dict[str, Value]  # what a subject's devices report in one minute, by signal

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import msgspec
 
-from agent.feeds.nightscout_site import Site, SiteError, date_of
-from stream.payloads.entries import NotAReadingError
-from stream.payloads.nightscout import entry_reading
-from stream.readings import InputError, Reading, UnusableError
+from vitalmend.agent.feeds.nightscout_site import Site, SiteError, date_of
+from vitalmend.stream.inputs.payloads.entries import NotAReadingError
+from vitalmend.stream.inputs.payloads.nightscout import entry_reading
+from vitalmend.stream.readings import InputError, Reading, UnusableError
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ import aiohttp
 import msgspec
 from yarl import URL
 
-from stream.readings import InputError
+from vitalmend.stream.readings import InputError
 
 PAGE_SIZE = 1000
 MAX_RESPONSE_BYTES = 16 * 1024 * 1024

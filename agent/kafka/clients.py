@@ -12,7 +12,7 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, errors
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.helpers import create_ssl_context
 
-from agent.kafka.settings import KafkaSettings
+from vitalmend.agent.kafka.settings import KafkaSettings
 
 CONNECT_TIMEOUT_S = 15
 CLOSE_TIMEOUT_S = 3

@@ -14,11 +14,11 @@ from ctypes import c_char_p, c_int, c_int16, c_size_t, c_void_p
 from functools import cache
 from typing import Self
 
-from agent.kafka.clients import SetupError
-from agent.kafka.relay import Relay
-from agent.kafka.settings import KafkaSettings, TopicSettings
-from agent.kafka.topics import TOPIC_CONFIGS
-from agent.kafka.wire import PARSED_VERSIONS
+from vitalmend.agent.kafka.clients import SetupError
+from vitalmend.agent.kafka.relay import Relay
+from vitalmend.agent.kafka.settings import KafkaSettings, TopicSettings
+from vitalmend.agent.kafka.topics import TOPIC_CONFIGS
+from vitalmend.agent.kafka.wire import PARSED_VERSIONS
 
 _HOST = "127.0.0.1"
 _BROKER_ID = 1

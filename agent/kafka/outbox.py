@@ -10,9 +10,9 @@ from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.partitioner import murmur2
 from aiokafka.producer.message_accumulator import BatchBuilder
 
-from stream.messages import Message
-from stream.readings import Reading
-from stream.subjects import SubjectSettings
+from vitalmend.stream.messages import Message
+from vitalmend.stream.readings import Reading
+from vitalmend.stream.subjects import SubjectSettings
 
 Record = tuple[bytes | None, bytes | None]  # key and value
 Keyed = Message | Reading | SubjectSettings

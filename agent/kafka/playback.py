@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 
 from aiokafka import TopicPartition
 
-from agent.kafka.clients import BrokerError
-from agent.kafka.progress import POLL_S, Progress, watch_progress
-from agent.kafka.sender import ReadingSender
-from agent.kafka.settings import KafkaSettings
-from agent.kafka.topics import is_embedded
-from stream.readings import Reading
+from vitalmend.agent.kafka.clients import BrokerError
+from vitalmend.agent.kafka.progress import POLL_S, Progress, watch_progress
+from vitalmend.agent.kafka.sender import ReadingSender
+from vitalmend.agent.kafka.settings import KafkaSettings
+from vitalmend.agent.kafka.topics import is_embedded
+from vitalmend.stream.readings import Reading
 
 if TYPE_CHECKING:
-    from stream.recording import Recording
+    from vitalmend.stream.inputs.recording import Recording
 
 _CHUNK = 2000
 _UNREAD_BYTES = 4 << 20  # per partition; the embedded broker drops records past 5 MiB

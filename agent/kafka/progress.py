@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
-from agent.kafka.clients import broker_errors, open_consumer
-from agent.kafka.settings import KafkaSettings
+from vitalmend.agent.kafka.clients import broker_errors, open_consumer
+from vitalmend.agent.kafka.settings import KafkaSettings
 
 POLL_S = 0.05
 

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from agent.kafka import wire
+from vitalmend.agent.kafka import wire
 
 _MOST_BATCHES = 200
 _FOLLOWERS_WAIT_S = 1.0

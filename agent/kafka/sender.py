@@ -6,11 +6,11 @@ from typing import Self
 
 from aiokafka import TopicPartition
 
-from agent.kafka.clients import broker_errors, open_producer
-from agent.kafka.outbox import Outbox, home_partition
-from agent.kafka.settings import KafkaSettings
-from agent.kafka.topics import ensure_topics
-from stream.readings import Reading
+from vitalmend.agent.kafka.clients import broker_errors, open_producer
+from vitalmend.agent.kafka.outbox import Outbox, home_partition
+from vitalmend.agent.kafka.settings import KafkaSettings
+from vitalmend.agent.kafka.topics import ensure_topics
+from vitalmend.stream.readings import Reading
 
 # A record with this header is an order about the subject in its key, and holds no reading.
 CONTROL_HEADER = "vitalmend-control"

@@ -11,8 +11,8 @@ import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from agent.kafka.clients import SetupError
-from agent.kafka.outbox import Record
+from vitalmend.agent.kafka.clients import SetupError
+from vitalmend.agent.kafka.outbox import Record
 
 FORMAT = 1
 CLAIM: Record = (b"%d|claim" % FORMAT, b"claim")

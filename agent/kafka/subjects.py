@@ -5,12 +5,12 @@ from collections.abc import Iterable
 import msgspec
 from aiokafka import ConsumerRecord, TopicPartition
 
-from agent.kafka.clients import broker_errors, open_producer
-from agent.kafka.outbox import Outbox
-from agent.kafka.settings import KafkaSettings
-from agent.kafka.topics import ensure_topics
-from stream.readings import MAX_MESSAGE_BYTES, MAX_SUBJECT_LENGTH, UnusableError
-from stream.subjects import SubjectSettings
+from vitalmend.agent.kafka.clients import broker_errors, open_producer
+from vitalmend.agent.kafka.outbox import Outbox
+from vitalmend.agent.kafka.settings import KafkaSettings
+from vitalmend.agent.kafka.topics import ensure_topics
+from vitalmend.stream.readings import MAX_MESSAGE_BYTES, MAX_SUBJECT_LENGTH, UnusableError
+from vitalmend.stream.subjects import SubjectSettings
 
 _decode = msgspec.json.Decoder(SubjectSettings).decode
 

@@ -7,9 +7,9 @@ from contextlib import asynccontextmanager
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.errors import OffsetOutOfRangeError
 
-from agent.kafka.clients import broker_errors, open_consumer
-from agent.kafka.settings import KafkaSettings
-from agent.kafka.topics import existing_topics
+from vitalmend.agent.kafka.clients import broker_errors, open_consumer
+from vitalmend.agent.kafka.settings import KafkaSettings
+from vitalmend.agent.kafka.topics import existing_topics
 
 log = logging.getLogger(__name__)
 

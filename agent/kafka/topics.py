@@ -8,9 +8,9 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.errors import IncompatibleBrokerVersion, TopicAlreadyExistsError, for_code
 
-from agent.kafka.clients import BrokerError, SetupError, broker_errors, open_admin
-from agent.kafka.settings import KafkaSettings
-from stream.messages import TOPIC_TYPES
+from vitalmend.agent.kafka.clients import BrokerError, SetupError, broker_errors, open_admin
+from vitalmend.agent.kafka.settings import KafkaSettings
+from vitalmend.stream.messages import TOPIC_TYPES
 
 log = logging.getLogger(__name__)
 

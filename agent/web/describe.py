@@ -5,16 +5,24 @@ from collections.abc import Generator, Mapping
 
 import numpy as np
 
-from agent.web.questions import Day, Episode, Latest, Points, StreamView, SubjectView, Zone
-from agent.web.ranking import open_alerts, standing
-from models.queries import DAY_MS, HOUR_MS, MINUTE_MS
-from stream.burden import SUFFICIENT_COVERAGE, summarise
-from stream.clock import FOREVER, NEVER
-from stream.episodes import episodes_in, is_beyond
-from stream.gaps import absent_points
-from stream.history import Columns, is_filled
-from stream.signals import AVERAGED, FILLED, MEASURED, MISSING, SIGNALS
-from stream.state import Stream
+from vitalmend.agent.web.questions import (
+    Day,
+    Episode,
+    Latest,
+    Points,
+    StreamView,
+    SubjectView,
+    Zone,
+)
+from vitalmend.agent.web.ranking import open_alerts, standing
+from vitalmend.models.queries import DAY_MS, HOUR_MS, MINUTE_MS
+from vitalmend.stream.clinical.burden import SUFFICIENT_COVERAGE, summarise
+from vitalmend.stream.clinical.episodes import episodes_in, is_beyond
+from vitalmend.stream.gaps.spacing import absent_points
+from vitalmend.stream.history.log import Columns, is_filled
+from vitalmend.stream.live.state import Stream
+from vitalmend.stream.signals import AVERAGED, FILLED, MEASURED, MISSING, SIGNALS
+from vitalmend.stream.time import FOREVER, NEVER
 
 _ROW_SPAN_MS = 4 * HOUR_MS
 _TREND_SPAN_MS = 18 * MINUTE_MS  # four five-minute readings, or two 15-minute ones, with jitter

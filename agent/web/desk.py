@@ -5,12 +5,12 @@ import time
 from collections.abc import Callable, Generator
 from functools import cache
 
-from agent.web.describe import describe_subject
-from agent.web.drift import drift_of
-from agent.web.questions import Answer, DriftQuestion, Question, WardQuestion
-from agent.web.ranking import survey
-from agent.worker.service import ReadingsService
-from models.queries import Embedder
+from vitalmend.agent.web.describe import describe_subject
+from vitalmend.agent.web.drift import drift_of
+from vitalmend.agent.web.questions import Answer, DriftQuestion, Question, WardQuestion
+from vitalmend.agent.web.ranking import survey
+from vitalmend.agent.worker.service import ReadingsService
+from vitalmend.models.queries import Embedder
 
 _SLICE_S = 0.005
 _AT_ONCE = 2  # however many people look, a batch of readings waits for this many slices at most

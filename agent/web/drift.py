@@ -8,9 +8,9 @@ from collections.abc import Generator
 
 import numpy as np
 
-from agent.web.questions import Drift
-from models.queries import DAY_MS, HOUR_MS, MINUTE_MS, Embedder, EmbeddingQuery, Trace
-from stream.state import Stream
+from vitalmend.agent.web.questions import Drift
+from vitalmend.models.queries import DAY_MS, HOUR_MS, MINUTE_MS, Embedder, EmbeddingQuery, Trace
+from vitalmend.stream.live.state import Stream
 
 _STEP_MS = 2 * HOUR_MS
 _LEAST_COVERAGE = 0.5

@@ -10,7 +10,7 @@ from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler, Middleware
 from yarl import URL
 
-from agent.web.settings import WebSettings
+from vitalmend.agent.web.settings import WebSettings
 
 log = logging.getLogger(__name__)
 

@@ -14,9 +14,9 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from agent.worker.service import ReadingsService
-from agent.worker.stats import LATENCY_BOUNDS_S
-from stream.messages import TOPIC_TYPES
+from vitalmend.agent.worker.service import ReadingsService
+from vitalmend.agent.worker.stats import LATENCY_BOUNDS_S
+from vitalmend.stream.messages import TOPIC_TYPES
 
 
 def registry_for(readings: ReadingsService) -> CollectorRegistry:

@@ -16,15 +16,15 @@ import msgspec
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
 from aiokafka.errors import KafkaError
 
-from agent.kafka.clients import broker_errors, open_consumer, open_producer
-from agent.kafka.outbox import home_partition
-from agent.kafka.settings import KafkaSettings
-from agent.kafka.topics import existing_topics
-from agent.web.desk import Desk
-from agent.web.guards import log_failure
-from agent.web.questions import Answer, Question, WardQuestion
-from agent.web.topic import ANSWERS, QUESTIONS, ensure_page_topic
-from agent.worker.service import ReadingsService
+from vitalmend.agent.kafka.clients import broker_errors, open_consumer, open_producer
+from vitalmend.agent.kafka.outbox import home_partition
+from vitalmend.agent.kafka.settings import KafkaSettings
+from vitalmend.agent.kafka.topics import existing_topics
+from vitalmend.agent.web.desk import Desk
+from vitalmend.agent.web.guards import log_failure
+from vitalmend.agent.web.questions import Answer, Question, WardQuestion
+from vitalmend.agent.web.topic import ANSWERS, QUESTIONS, ensure_page_topic
+from vitalmend.agent.worker.service import ReadingsService
 
 log = logging.getLogger(__name__)
 

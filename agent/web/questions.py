@@ -7,9 +7,9 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from stream.messages import EndReason, Metrics, Severity
-from stream.readings import MAX_SUBJECT_LENGTH, Subject
-from stream.rules import Target
+from vitalmend.stream.clinical.rules import Target
+from vitalmend.stream.messages import EndReason, Metrics, Severity
+from vitalmend.stream.readings import MAX_SUBJECT_LENGTH, Subject
 
 ROWS_PER_PAGE = 50
 

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Generator, Iterable, Mapping
 
-from agent.web.questions import ROWS_PER_PAGE, OpenAlert, WardQuestion, WardView
-from stream.state import Stream
+from vitalmend.agent.web.questions import ROWS_PER_PAGE, OpenAlert, WardQuestion, WardView
+from vitalmend.stream.live.state import Stream
 
 _SEVERITIES = ("urgent", "warning", "info")
 # A subject's rank is the first of these that applies. What happens now comes before the day's sums.

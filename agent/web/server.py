@@ -13,13 +13,13 @@ from aiohttp import web
 from faust import Service
 from yarl import URL
 
-from agent.web.desk import Desk
-from agent.web.guards import guarded_application
-from agent.web.peers import Peers
-from agent.web.settings import DEFAULT_PORT, WebSettings
-from agent.web.views import Page, add_probes
-from agent.worker.service import ReadingsService
-from models.queries import Embedder
+from vitalmend.agent.web.desk import Desk
+from vitalmend.agent.web.guards import guarded_application
+from vitalmend.agent.web.peers import Peers
+from vitalmend.agent.web.settings import DEFAULT_PORT, WebSettings
+from vitalmend.agent.web.views import Page, add_probes
+from vitalmend.agent.worker.service import ReadingsService
+from vitalmend.models.queries import Embedder
 
 log = logging.getLogger(__name__)
 

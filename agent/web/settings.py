@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, SecretStr, field_validator, model_validator
 from pydantic_settings import NoDecode
 
-from agent.flags import Settings
+from vitalmend.agent.settings.flags import Settings
 
 DEFAULT_PORT = 6066
 _SHORTEST_TOKEN = 16

@@ -3,8 +3,8 @@
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.errors import IncompatibleBrokerVersion, TopicAlreadyExistsError, for_code
 
-from agent.kafka.clients import SetupError, broker_errors, open_admin
-from agent.kafka.settings import KafkaSettings
+from vitalmend.agent.kafka.clients import SetupError, broker_errors, open_admin
+from vitalmend.agent.kafka.settings import KafkaSettings
 
 QUESTIONS, ANSWERS = range(2)  # its partitions
 # Answers hold health data and are of use for seconds. Only a closed segment can be deleted.

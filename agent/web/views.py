@@ -9,11 +9,11 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from agent.web.desk import Desk
-from agent.web.guards import require_token
-from agent.web.metrics import registry_for
-from agent.web.peers import PATIENCE_S, Peers
-from agent.web.questions import (
+from vitalmend.agent.web.desk import Desk
+from vitalmend.agent.web.guards import require_token
+from vitalmend.agent.web.metrics import registry_for
+from vitalmend.agent.web.peers import PATIENCE_S, Peers
+from vitalmend.agent.web.questions import (
     ROWS_PER_PAGE,
     Answer,
     DriftQuestion,
@@ -22,8 +22,8 @@ from agent.web.questions import (
     WardQuestion,
     WardView,
 )
-from agent.web.settings import WebSettings
-from agent.worker.service import ReadingsService
+from vitalmend.agent.web.settings import WebSettings
+from vitalmend.agent.worker.service import ReadingsService
 
 _STATIC = Path(__file__).parent / "static"
 

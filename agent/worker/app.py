@@ -10,12 +10,12 @@ import faust
 from faust.app.base import BootStrategy
 from faust.types import ChannelT, ServiceT, StreamT
 
-from agent.kafka.settings import KafkaSettings
-from agent.web.server import WebServer
-from agent.worker.follow import Delivery, Follower
-from agent.worker.service import ReadingsService
-from agent.worker.settings import AgentSettings
-from stream.decoding import Decoder
+from vitalmend.agent.kafka.settings import KafkaSettings
+from vitalmend.agent.web.server import WebServer
+from vitalmend.agent.worker.follow import Delivery, Follower
+from vitalmend.agent.worker.service import ReadingsService
+from vitalmend.agent.worker.settings import AgentSettings
+from vitalmend.stream.inputs.decoding import Decoder
 
 _QUEUED_DELIVERIES = 4
 

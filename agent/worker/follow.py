@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from aiokafka import ConsumerRecord
 from faust import Service
 
-from agent.kafka.clients import BrokerError
-from agent.kafka.settings import KafkaSettings
-from agent.kafka.subscriber import subscribe
+from vitalmend.agent.kafka.clients import BrokerError
+from vitalmend.agent.kafka.settings import KafkaSettings
+from vitalmend.agent.kafka.subscriber import subscribe
 
 log = logging.getLogger(__name__)
 

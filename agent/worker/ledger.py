@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.errors import CommitFailedError
 
-from agent.worker.pipeline import Step
-from agent.worker.stats import Stats
+from vitalmend.agent.worker.pipeline import Step
+from vitalmend.agent.worker.stats import Stats
 
 log = logging.getLogger(__name__)
 

@@ -7,16 +7,22 @@ from dataclasses import dataclass, field
 
 from aiokafka import ConsumerRecord, TopicPartition
 
-from agent.kafka.clients import SetupError
-from agent.kafka.outbox import KEY_HASHES, Outbox, home_partition
-from agent.kafka.settings import TopicSettings
-from agent.kafka.state_log import StateReader, StateWriter
-from stream.decoding import Decoder, safe_payload
-from stream.engine import Engine
-from stream.messages import TOPIC_TYPES, Output, Rejected
-from stream.readings import MAX_SUBJECT_LENGTH, Arrival, Reading, UnusableError, position_of
-from stream.snapshot import NewerFormatError, StateError
-from stream.subjects import SubjectSettings
+from vitalmend.agent.kafka.clients import SetupError
+from vitalmend.agent.kafka.outbox import KEY_HASHES, Outbox, home_partition
+from vitalmend.agent.kafka.settings import TopicSettings
+from vitalmend.agent.kafka.state_log import StateReader, StateWriter
+from vitalmend.stream.inputs.decoding import Decoder, safe_payload
+from vitalmend.stream.live.engine import Engine
+from vitalmend.stream.live.snapshot import NewerFormatError, StateError
+from vitalmend.stream.messages import TOPIC_TYPES, Output, Rejected
+from vitalmend.stream.readings import (
+    MAX_SUBJECT_LENGTH,
+    Arrival,
+    Reading,
+    UnusableError,
+    position_of,
+)
+from vitalmend.stream.subjects import SubjectSettings
 
 log = logging.getLogger(__name__)
 

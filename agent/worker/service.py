@@ -10,15 +10,15 @@ from typing import TypeVar, TypeVarTuple
 from aiokafka.errors import KafkaError
 from faust import Service
 
-from agent.kafka.clients import BrokerError, SetupError
-from agent.kafka.outbox import clock_ms
-from agent.kafka.settings import KafkaSettings
-from agent.worker.follow import RETRY_S
-from agent.worker.session import Session, open_session
-from agent.worker.stats import Stats
-from agent.worker.subjects import SubjectInbox
-from stream.decoding import Decoder
-from stream.engine import Engine
+from vitalmend.agent.kafka.clients import BrokerError, SetupError
+from vitalmend.agent.kafka.outbox import clock_ms
+from vitalmend.agent.kafka.settings import KafkaSettings
+from vitalmend.agent.worker.follow import RETRY_S
+from vitalmend.agent.worker.session import Session, open_session
+from vitalmend.agent.worker.stats import Stats
+from vitalmend.agent.worker.subjects import SubjectInbox
+from vitalmend.stream.inputs.decoding import Decoder
+from vitalmend.stream.live.engine import Engine
 
 log = logging.getLogger(__name__)
 

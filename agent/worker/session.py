@@ -16,17 +16,17 @@ from aiokafka import (
 )
 from aiokafka.errors import NoOffsetForPartitionError, OffsetOutOfRangeError
 
-from agent.kafka.clients import SetupError, broker_errors, open_consumer, open_producer
-from agent.kafka.outbox import clock_ms
-from agent.kafka.sender import FORGET
-from agent.kafka.topics import ensure_topics
-from agent.worker import takeover
-from agent.worker.ledger import Ledger, Owned, RebalancedError
-from agent.worker.pipeline import Fetched, Pipeline
-from stream.messages import Rejected
+from vitalmend.agent.kafka.clients import SetupError, broker_errors, open_consumer, open_producer
+from vitalmend.agent.kafka.outbox import clock_ms
+from vitalmend.agent.kafka.sender import FORGET
+from vitalmend.agent.kafka.topics import ensure_topics
+from vitalmend.agent.worker import takeover
+from vitalmend.agent.worker.ledger import Ledger, Owned, RebalancedError
+from vitalmend.agent.worker.pipeline import Fetched, Pipeline
+from vitalmend.stream.messages import Rejected
 
 if TYPE_CHECKING:
-    from agent.worker.service import ReadingsService
+    from vitalmend.agent.worker.service import ReadingsService
 
 log = logging.getLogger(__name__)
 

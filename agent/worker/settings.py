@@ -1,9 +1,9 @@
 """The groups of settings that a worker takes."""
 
-from agent.engine_settings import EngineSettings
-from agent.kafka.settings import KafkaSettings
-from agent.logs import LogSettings
-from agent.web.settings import WebSettings
+from vitalmend.agent.kafka.settings import KafkaSettings
+from vitalmend.agent.logs import LogSettings
+from vitalmend.agent.settings.engine import EngineSettings
+from vitalmend.agent.web.settings import WebSettings
 
 
 class AgentSettings(LogSettings, WebSettings, EngineSettings):

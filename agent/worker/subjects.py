@@ -5,12 +5,12 @@ from collections.abc import Container
 
 from aiokafka import ConsumerRecord
 
-from agent.kafka.subjects import parse_settings
-from agent.worker.follow import Delivery
-from agent.worker.pipeline import rejection
-from stream.messages import Rejected
-from stream.readings import UnusableError
-from stream.subjects import SubjectSettings
+from vitalmend.agent.kafka.subjects import parse_settings
+from vitalmend.agent.worker.follow import Delivery
+from vitalmend.agent.worker.pipeline import rejection
+from vitalmend.stream.messages import Rejected
+from vitalmend.stream.readings import UnusableError
+from vitalmend.stream.subjects import SubjectSettings
 
 
 class SubjectInbox:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
-from agent.kafka.clients import SetupError
-from agent.kafka.outbox import Outbox
-from agent.kafka.settings import KafkaSettings
-from agent.kafka.state_log import CLAIM, StateReader
+from vitalmend.agent.kafka.clients import SetupError
+from vitalmend.agent.kafka.outbox import Outbox
+from vitalmend.agent.kafka.settings import KafkaSettings
+from vitalmend.agent.kafka.state_log import CLAIM, StateReader
 
 log = logging.getLogger(__name__)
 

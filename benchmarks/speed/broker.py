@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from multiprocessing import get_context
 from multiprocessing.managers import BaseManager
 
-from agent.kafka.embedded import EmbeddedBroker
+from vitalmend.agent.kafka.embedded import EmbeddedBroker
 
 
 class Broker:

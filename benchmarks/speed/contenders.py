@@ -12,14 +12,14 @@ import msgspec
 import psutil
 from aiokafka import TopicPartition
 
-from agent.kafka.clients import open_producer
-from agent.kafka.outbox import Outbox, home_partition
-from agent.kafka.settings import KafkaSettings
-from agent.kafka.state_log import CLAIM, StateWriter
-from agent.kafka.topics import TOPIC_CONFIGS
 from benchmarks.speed.broker import Broker
 from benchmarks.speed.peers.logic import Setup
 from benchmarks.speed.workload import Workload
+from vitalmend.agent.kafka.clients import open_producer
+from vitalmend.agent.kafka.outbox import Outbox, home_partition
+from vitalmend.agent.kafka.settings import KafkaSettings
+from vitalmend.agent.kafka.state_log import CLAIM, StateWriter
+from vitalmend.agent.kafka.topics import TOPIC_CONFIGS
 
 # 2,000 weeks of state must fit the embedded broker's 5 MiB a partition.
 PARTITIONS = 12
@@ -65,7 +65,7 @@ async def start(bench: Bench, name: str, subjects: int) -> AsyncIterator[Contend
         environment["PYTHONPATH"] = str(bench.peer_folder / "faust")
     if name == "vitalmend":
         await _store_histories(bench.workload, settings, subjects)
-        arguments = ["agent", "run", "--broker", settings.broker, "--topic-prefix", prefix]
+        arguments = ["vitalmend", "run", "--broker", settings.broker, "--topic-prefix", prefix]
         arguments += ["--group", group, "--device", "cpu", "--log-level", "warning"]
     else:
         names = list(map(bench.workload.subject, range(subjects)))

@@ -10,18 +10,18 @@ from itertools import islice
 import msgspec
 import numpy as np
 
-from agent.kafka.outbox import clock_ms, home_partition
-from agent.kafka.progress import watch_progress
-from agent.kafka.sender import ReadingSender
-from agent.kafka.subscriber import Subscriber, subscribe
 from benchmarks.speed.contenders import PARTITIONS, Bench, Contender, start
 from benchmarks.speed.workload import ROUNDS
-from models.cair.runner import CairFiller
-from models.ter.runner import TerEmbedder
-from stream.config import EngineConfig
-from stream.engine import Engine
-from stream.messages import TOPIC_TYPES, TracePoint
-from stream.readings import Arrival, Reading, position_of
+from vitalmend.agent.kafka.outbox import clock_ms, home_partition
+from vitalmend.agent.kafka.progress import watch_progress
+from vitalmend.agent.kafka.sender import ReadingSender
+from vitalmend.agent.kafka.subscriber import Subscriber, subscribe
+from vitalmend.models.cair.runner import CairFiller
+from vitalmend.models.ter.runner import TerEmbedder
+from vitalmend.stream.config import EngineConfig
+from vitalmend.stream.live.engine import Engine
+from vitalmend.stream.messages import TOPIC_TYPES, TracePoint
+from vitalmend.stream.readings import Arrival, Reading, position_of
 
 WARM_ROUNDS = 12  # an hour: every cache is filled, and every subject is in the new owner's epoch
 TIMED_ROUNDS = 24

@@ -50,4 +50,4 @@ def seconds_of(*arguments: str | Path, repeats: int = 5) -> float:
 def measure(workload: Workload, folder: Path) -> tuple[float, float]:
     """Our seconds, and pandas'."""
     write_csv(workload, path := folder / "recordings.csv")
-    return seconds_of("-m", "agent", "fill", path), seconds_of("-c", _PANDAS, path)
+    return seconds_of("-m", "vitalmend", "fill", path), seconds_of("-c", _PANDAS, path)

@@ -5,12 +5,12 @@ from itertools import islice
 
 import psutil
 
-from agent.kafka.outbox import clock_ms
 from benchmarks.speed.workload import Workload, as_arrivals
-from models.cair.runner import CairFiller
-from models.ter.runner import TerEmbedder
-from stream.config import EngineConfig
-from stream.engine import Engine
+from vitalmend.agent.kafka.outbox import clock_ms
+from vitalmend.models.cair.runner import CairFiller
+from vitalmend.models.ter.runner import TerEmbedder
+from vitalmend.stream.config import EngineConfig
+from vitalmend.stream.live.engine import Engine
 
 _BATCH = 1000
 _WARM_ROUNDS = 13  # until every stream has had its hour, and holds its cache of days

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from models.cair.runner import CairFiller
-from models.queries import MINUTE_MS
-from stream.config import EngineConfig
-from stream.engine import Engine
-from stream.formats import read_files
-from stream.readings import Arrival, Reading, position_of
-from stream.series import clean
+from vitalmend.models.cair.runner import CairFiller
+from vitalmend.models.queries import MINUTE_MS
+from vitalmend.stream.config import EngineConfig
+from vitalmend.stream.inputs.files import read_files
+from vitalmend.stream.live.engine import Engine
+from vitalmend.stream.offline.series import clean
+from vitalmend.stream.readings import Arrival, Reading, position_of
 
 COHORTS = ("azt1d", "big_ideas", "cgmacros_dexcom", "hall2018", "t1d_uom")
 WEEK = 7 * 288 + 18  # steps; a history holds up to three hours more than seven days

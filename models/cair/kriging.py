@@ -7,8 +7,8 @@ So an autoregression is fitted to the steps around each gap, and the gap is krig
 import numpy as np
 from numpy.typing import NDArray
 
-from models.cair.layout import Floats, Ints
-from models.cair.surroundings import Surroundings
+from vitalmend.models.cair.layout import Floats, Ints
+from vitalmend.models.cair.surroundings import Surroundings
 
 Doubles = NDArray[np.float64]
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from models.cair.features import Inputs
-from models.cair.layout import WIDEST_LOG
+from vitalmend.models.cair.features import Inputs
+from vitalmend.models.cair.layout import WIDEST_LOG
 
 # Why a gap may have opened. A gap at a peak hides more than a gap that opens anywhere, so the
 # network draws a curve for each cause, and infers from the stream how likely each cause is.

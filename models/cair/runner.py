@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from models.cair.features import Inputs, describe
-from models.cair.layout import FORMAT_VERSION, LAYOUTS, TRAITS, WIDEST_LOG, Floats, Ints
-from models.queries import Fill, GapQuery
-from models.runtime import SHIPPED, Device, ModelError, open_session
+from vitalmend.models.cair.features import Inputs, describe
+from vitalmend.models.cair.layout import FORMAT_VERSION, LAYOUTS, TRAITS, WIDEST_LOG, Floats, Ints
+from vitalmend.models.queries import Fill, GapQuery
+from vitalmend.models.runtime import SHIPPED, Device, ModelError, open_session
 
 _TOKENS_PER_CALL = 3072  # bounds memory, and keeps a call's arrays in the processor's cache
 

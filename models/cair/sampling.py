@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.cair.layout import Flags, Floats, Ints
-from models.queries import HOUR_MS, Trace
+from vitalmend.models.cair.layout import Flags, Floats, Ints
+from vitalmend.models.queries import HOUR_MS, Trace
 
 _LONGEST_BRIDGE_MS = 13 * HOUR_MS
 _NEVER = -(2**60)

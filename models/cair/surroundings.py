@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from models.cair.layout import TRAITS, Flags, Floats, Layout, knot_positions
-from models.cair.sampling import sample
-from models.queries import DAY_MS, MINUTE_MS, GapQuery
+from vitalmend.models.cair.layout import TRAITS, Flags, Floats, Layout, knot_positions
+from vitalmend.models.cair.sampling import sample
+from vitalmend.models.queries import DAY_MS, MINUTE_MS, GapQuery
 
 AWAY = np.array([[-1], [1]])  # the direction of time on each side, going away from the gap
 _FURTHEST_MS = 3 * DAY_MS  # well inside what a live stream keeps, at any cadence

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from models.ter.features import DAY_SLOTS
+from vitalmend.models.ter.features import DAY_SLOTS
 
 CELL_SLOTS = 3  # a cell is 15 minutes, which every sensor resolves
 CELLS = DAY_SLOTS // CELL_SLOTS

@@ -5,8 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
-from models.ter.daily import CODE, HARMONICS, RHYTHM, SCALE, DailyEncoder
-from models.ter.features import DAYS
+from vitalmend.models.ter.daily import CODE, HARMONICS, RHYTHM, SCALE, DailyEncoder
+from vitalmend.models.ter.features import DAYS
 
 DESCRIPTION = 2 * CODE + RHYTHM
 FORECASTS, SUMMARY, TRAITS = 3, 7, 16

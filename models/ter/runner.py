@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from models.queries import Embedded, EmbeddingQuery
-from models.runtime import SHIPPED, Device, ModelError, open_session
-from models.ter import features
-from models.ter.features import DAY_SLOTS, DAYS, SETTLED, Days, Floats
+from vitalmend.models.queries import Embedded, EmbeddingQuery
+from vitalmend.models.runtime import SHIPPED, Device, ModelError, open_session
+from vitalmend.models.ter import features
+from vitalmend.models.ter.features import DAY_SLOTS, DAYS, SETTLED, Days, Floats
 
 MODEL_FILE = "ter.onnx"
 KIND = "ter"

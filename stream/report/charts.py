@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from models.queries import MINUTE_MS
-from stream.gaps import absent_points
-from stream.history import is_filled
-from stream.report.metrics import Report
-from stream.signals import ABOVE_RANGE, BELOW_RANGE, FILLED, MISSING, SIGNALS
+from vitalmend.models.queries import MINUTE_MS
+from vitalmend.stream.gaps.spacing import absent_points
+from vitalmend.stream.history.log import is_filled
+from vitalmend.stream.report.metrics import Report
+from vitalmend.stream.signals import ABOVE_RANGE, BELOW_RANGE, FILLED, MISSING, SIGNALS
 
 DAY = 1440  # minutes
 TENTHS = 10

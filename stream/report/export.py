@@ -7,10 +7,10 @@ from typing import Any
 
 import msgspec
 
-from stream.clock import moment
-from stream.report.metrics import Figures, Report
-from stream.signals import SIGNALS
-from stream.text import spreadsheet_text
+from vitalmend.stream.report.metrics import Figures, Report
+from vitalmend.stream.signals import SIGNALS
+from vitalmend.stream.text import spreadsheet_text
+from vitalmend.stream.time import moment
 
 
 def as_json(reports: Sequence[Report]) -> str:

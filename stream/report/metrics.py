@@ -9,18 +9,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from models.queries import DAY_MS, HISTORY_MS, MINUTE_MS, Fill, Filler, GapQuery
-from stream.burden import SUFFICIENT_COVERAGE, summarise
-from stream.clock import moment
-from stream.episodes import episodes_in
-from stream.filling import fill_series
-from stream.history import Columns, is_filled
-from stream.messages import Metrics
-from stream.report.mage import LONGEST_BRIDGE_MS, mage
-from stream.report.period import Period
-from stream.rules import Profile, Rules, rules_for
-from stream.series import Series
-from stream.signals import FILLED, MEASURED, MISSING, SIGNALS
+from vitalmend.models.queries import DAY_MS, HISTORY_MS, MINUTE_MS, Fill, Filler, GapQuery
+from vitalmend.stream.clinical.burden import SUFFICIENT_COVERAGE, summarise
+from vitalmend.stream.clinical.episodes import episodes_in
+from vitalmend.stream.clinical.rules import Profile, Rules, rules_for
+from vitalmend.stream.history.log import Columns, is_filled
+from vitalmend.stream.messages import Metrics
+from vitalmend.stream.offline.filling import fill_series
+from vitalmend.stream.offline.series import Series
+from vitalmend.stream.report.mage import LONGEST_BRIDGE_MS, mage
+from vitalmend.stream.report.period import Period
+from vitalmend.stream.signals import FILLED, MEASURED, MISSING, SIGNALS
+from vitalmend.stream.time import moment
 
 SUFFICIENT_DAYS = 14
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from stream.report import charts, wording
-from stream.report.metrics import Figures, Report
+from vitalmend.stream.report import charts, wording
+from vitalmend.stream.report.metrics import Figures, Report
 
 _BANDS = ("very-low", "low", "in-range", "high", "very-high")
 
@@ -23,7 +23,7 @@ class Band(NamedTuple):
 
 def as_html(reports: Sequence[Report]) -> str:
     environment = Environment(
-        loader=PackageLoader("stream.report"),
+        loader=PackageLoader("vitalmend.stream.report"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

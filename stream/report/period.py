@@ -6,10 +6,10 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from models.queries import MINUTE_MS
-from stream.clock import milliseconds
-from stream.readings import InputError
-from stream.series import Series
+from vitalmend.models.queries import MINUTE_MS
+from vitalmend.stream.offline.series import Series
+from vitalmend.stream.readings import InputError
+from vitalmend.stream.time import milliseconds
 
 _FIRST_YEAR, _LAST_YEAR = 1900, 9000
 

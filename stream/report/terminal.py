@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len
 
-from stream.report import wording
-from stream.report.metrics import Report
-from stream.text import printable
+from vitalmend.stream.report import wording
+from vitalmend.stream.report.metrics import Report
+from vitalmend.stream.text import printable
 
 
 def as_text(reports: Sequence[Report]) -> str:

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from stream.burden import SUFFICIENT_COVERAGE
-from stream.report.metrics import SUFFICIENT_DAYS, Report
-from stream.rules import Rule, Target
-from stream.signals import MMOL_L, in_unit
-from stream.text import printable
+from vitalmend.stream.clinical.burden import SUFFICIENT_COVERAGE
+from vitalmend.stream.clinical.rules import Rule, Target
+from vitalmend.stream.report.metrics import SUFFICIENT_DAYS, Report
+from vitalmend.stream.signals import MMOL_L, in_unit
+from vitalmend.stream.text import printable
 
 SIGNAL_NAMES = {
     "glucose": "Glucose",

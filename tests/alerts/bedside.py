@@ -3,12 +3,12 @@
 from datetime import UTC, datetime, timedelta
 from functools import cache
 
-from agent.engine_settings import EngineSettings
-from stream.clock import milliseconds
-from stream.engine import Engine
-from stream.messages import TOPIC_TYPES, Output
-from stream.readings import Arrival, Reading, position_of
-from stream.subjects import SubjectSettings
+from vitalmend.agent.settings.engine import EngineSettings
+from vitalmend.stream.live.engine import Engine
+from vitalmend.stream.messages import TOPIC_TYPES, Output
+from vitalmend.stream.readings import Arrival, Reading, position_of
+from vitalmend.stream.subjects import SubjectSettings
+from vitalmend.stream.time import milliseconds
 
 USUAL = {"glucose": 110, "map": 80, "map_cuff": 80, "heart_rate": 75, "resp_rate": 15}
 

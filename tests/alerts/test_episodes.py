@@ -2,8 +2,8 @@
 
 import pytest
 
-from models.distribution import share_below
 from tests.alerts.bedside import USUAL, Bed
+from vitalmend.models.distribution import share_below
 
 # kind, signal, cadence, a level beyond the threshold, the readings that start it,
 # the nearest level that is not beyond, and the readings that end it

@@ -5,8 +5,8 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from agent.cli import main
 from tests.alerts.bedside import USUAL, Bed
+from vitalmend.agent.cli import main
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@
 
 import pytest
 
-from stream.subjects import SubjectSettings
 from tests.alerts.bedside import Bed
+from vitalmend.stream.subjects import SubjectSettings
 
 
 @pytest.mark.parametrize(

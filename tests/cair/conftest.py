@@ -3,9 +3,9 @@ import polars as pl
 import pytest
 import torch
 
-from models.cair.runner import CairFiller
-from models.queries import MINUTE_MS, Trace
-from training.cair.tracks import Track
+from vitalmend.models.cair.runner import CairFiller
+from vitalmend.models.queries import MINUTE_MS, Trace
+from vitalmend.training.cair.tracks import Track
 
 START_MS = 1_798_761_600_000  # a midnight
 

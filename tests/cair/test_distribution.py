@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from models.distribution import share_below
+from vitalmend.models.distribution import share_below
 
 
 def test_the_published_figures_are_its_percentiles():

@@ -7,18 +7,18 @@ import polars as pl
 import pytest
 from click.testing import CliRunner
 
-from agent import cair_commands
-from agent.cli import main
-from models.cair.layout import TRAITS
-from models.cair.runner import CairFiller
-from models.queries import HOUR_MS
-from training.cair import masks, recipes
-from training.cair.baselines import CURVES, from_curve, kalman_smoother
-from training.cair.evaluate import CLASSICAL, evaluate
-from training.cair.recovery import recoveries
-from training.cair.scores import Guess, guess_all, over_cohorts, summarise
-from training.cair.trials import MASKS, scored_tracks, trials_of
-from training.people import load_records
+from vitalmend.agent.cli import main
+from vitalmend.agent.commands.train import cair as cair_commands
+from vitalmend.models.cair.layout import TRAITS
+from vitalmend.models.cair.runner import CairFiller
+from vitalmend.models.queries import HOUR_MS
+from vitalmend.training.cair import masks, recipes
+from vitalmend.training.cair.baselines import CURVES, from_curve, kalman_smoother
+from vitalmend.training.cair.evaluate import CLASSICAL, evaluate
+from vitalmend.training.cair.recovery import recoveries
+from vitalmend.training.cair.scores import Guess, guess_all, over_cohorts, summarise
+from vitalmend.training.cair.trials import MASKS, scored_tracks, trials_of
+from vitalmend.training.people import load_records
 
 
 def test_windows_hide_their_share_of_each_day_around_its_highest_score(tracks):
@@ -135,7 +135,7 @@ def test_the_shipped_model_beats_akima_and_is_calibrated_on_val_people(shared, f
 
 
 def test_without_the_train_extra_the_command_says_so(tmp_path):
-    code = "import sys; sys.modules['torch'] = None; from agent.cli import main; main()"
+    code = "import sys; sys.modules['torch'] = None; import vitalmend.__main__"
     command = [sys.executable, "-c", code, "train", "cair", tmp_path, "--out", tmp_path]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 1

@@ -3,11 +3,11 @@ import pytest
 from scipy.linalg import toeplitz
 from scipy.signal import lfilter
 
-from models.cair.kriging import fit_steps, krige
-from models.cair.layout import LAYOUTS
-from models.cair.surroundings import Surroundings
-from models.queries import MINUTE_MS, GapQuery, Trace
-from training.cair.tracks import select
+from vitalmend.models.cair.kriging import fit_steps, krige
+from vitalmend.models.cair.layout import LAYOUTS
+from vitalmend.models.cair.surroundings import Surroundings
+from vitalmend.models.queries import MINUTE_MS, GapQuery, Trace
+from vitalmend.training.cair.tracks import select
 
 SMOOTHING = [1, -1.3, 0.6, 0, 0, 0]
 LEFT, COUNT = 720, 3

@@ -1,7 +1,7 @@
 import pytest
 
-from stream.readings import InputError
-from training.people import SPLITS, load_records, load_training_records, split_of
+from vitalmend.stream.readings import InputError
+from vitalmend.training.people import SPLITS, load_records, load_training_records, split_of
 
 HEADER = "file,subject,person,split\n"
 

@@ -8,11 +8,11 @@ import onnx
 import pytest
 from scipy.signal import lfilter
 
-from models.cair.layout import TRAITS
-from models.cair.runner import CairFiller, model_file
-from models.queries import DAY_MS, MINUTE_MS, GapQuery, Trace
-from models.runtime import SHIPPED, ModelError
-from training.cair.tracks import Track, cut, select
+from vitalmend.models.cair.layout import TRAITS
+from vitalmend.models.cair.runner import CairFiller, model_file
+from vitalmend.models.queries import DAY_MS, MINUTE_MS, GapQuery, Trace
+from vitalmend.models.runtime import SHIPPED, ModelError
+from vitalmend.training.cair.tracks import Track, cut, select
 
 
 def gap(signal, trace, left, count, cadence=5, companions=None):
@@ -136,7 +136,8 @@ def test_memory_does_not_grow_with_the_batch_or_the_trace(filler):
 
 def test_serving_imports_no_training_library():
     code = (
-        "import sys; from models.cair.runner import CairFiller; CairFiller().model_name('map');"
+        "import sys; from vitalmend.models.cair.runner import CairFiller;"
+        "CairFiller().model_name('map');"
         "print({'torch', 'scipy', 'polars', 'onnx'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

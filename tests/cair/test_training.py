@@ -4,22 +4,22 @@ import numpy as np
 import pytest
 import torch
 
-from models.cair.features import describe
-from models.cair.layout import LAYOUTS
-from models.cair.network import Size
-from models.cair.runner import CairFiller, model_file
-from models.queries import GapQuery
-from models.runtime import open_session
-from stream.readings import InputError
-from training.cair.baselines import CURVES, from_curve
-from training.cair.export import export
-from training.cair.recipes import ABLATIONS, PRESETS
-from training.cair.scores import guess_all, served
-from training.cair.tracks import Track
-from training.cair.train import train
-from training.cair.trainer import Trainer
-from training.cair.trials import trials_of
-from training.people import SPLITS, load_records
+from vitalmend.models.cair.features import describe
+from vitalmend.models.cair.layout import LAYOUTS
+from vitalmend.models.cair.network import Size
+from vitalmend.models.cair.runner import CairFiller, model_file
+from vitalmend.models.queries import GapQuery
+from vitalmend.models.runtime import open_session
+from vitalmend.stream.readings import InputError
+from vitalmend.training.cair.baselines import CURVES, from_curve
+from vitalmend.training.cair.export import export
+from vitalmend.training.cair.recipes import ABLATIONS, PRESETS
+from vitalmend.training.cair.scores import guess_all, served
+from vitalmend.training.cair.tracks import Track
+from vitalmend.training.cair.train import train
+from vitalmend.training.cair.trainer import Trainer
+from vitalmend.training.cair.trials import trials_of
+from vitalmend.training.people import SPLITS, load_records
 
 TINY = replace(
     PRESETS["edge"],

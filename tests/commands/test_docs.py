@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from agent.flags import every_setting
+from vitalmend.agent.settings.flags import every_setting
 
 ROOT = Path(__file__).parents[2]
 

@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 import pytest
 from click.testing import CliRunner
 
-from agent.cli import main
+from vitalmend.agent.cli import main
 
 START = datetime(2026, 5, 1)
 
@@ -156,7 +156,7 @@ def test_a_misspelt_setting_in_the_file_is_refused(table, tmp_path):
 
 def test_serving_imports_no_torch(table):
     script = (
-        "import sys; from agent.cli import main\n"
+        "import sys; from vitalmend.agent.cli import main\n"
         "for command in ('fill', 'embed', 'report'):\n"
         "    main([command, sys.argv[1]], standalone_mode=False)\n"
         "main(['--help'], standalone_mode=False)\n"

@@ -7,7 +7,7 @@ import polars as pl
 from click.testing import CliRunner
 from scipy.interpolate import Akima1DInterpolator
 
-from agent.cli import main
+from vitalmend.agent.cli import main
 
 READINGS_PER_SUBJECT = 2000
 

@@ -12,7 +12,7 @@ import kubernetes_validate
 import pytest
 import yaml
 
-from agent.worker.settings import RunSettings
+from vitalmend.agent.worker.settings import RunSettings
 
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"

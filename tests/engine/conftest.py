@@ -1,9 +1,9 @@
 import pytest
 
-from models.cair.runner import CairFiller
-from models.ter.runner import TerEmbedder
-from stream.config import EngineConfig
-from stream.engine import Engine
+from vitalmend.models.cair.runner import CairFiller
+from vitalmend.models.ter.runner import TerEmbedder
+from vitalmend.stream.config import EngineConfig
+from vitalmend.stream.live.engine import Engine
 
 
 @pytest.fixture(scope="session")

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta, timezone
 import msgspec
 import pytest
 
-from stream.messages import TOPIC_TYPES
-from stream.readings import Arrival, Reading, position_of
+from vitalmend.stream.messages import TOPIC_TYPES
+from vitalmend.stream.readings import Arrival, Reading, position_of
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
 NOTICES = ("no_data", "data_fault", "signal_suspect", "burden")

@@ -7,10 +7,10 @@ import tracemalloc
 
 import pytest
 
-from models.queries import DAY_MS
-from stream.config import EngineConfig
-from stream.engine import Engine
 from tests.engine.scenarios import arrivals, at, episodes, ms, play, reading, steady, trace
+from vitalmend.models.queries import DAY_MS
+from vitalmend.stream.config import EngineConfig
+from vitalmend.stream.live.engine import Engine
 
 
 def month_of_readings(days, every=5, signal="glucose", middle=140, swing=9):

@@ -6,8 +6,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from stream.readings import Reading
 from tests.engine.scenarios import arrivals, at, episodes, ms, play, reading, steady, trace
+from vitalmend.stream.readings import Reading
 
 CALM = [110.0] * 8
 

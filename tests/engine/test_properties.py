@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 import pytest
 
-from models.queries import Fill
-from stream.config import EngineConfig
-from stream.engine import Engine
-from stream.filling import fill_series
-from stream.recording import SCHEMA, Recording
-from stream.series import clean
 from tests.engine import scenarios
 from tests.engine.scenarios import arrivals, assert_same, disturbed, episodes, play, trace, ward
+from vitalmend.models.queries import Fill
+from vitalmend.stream.config import EngineConfig
+from vitalmend.stream.inputs.recording import SCHEMA, Recording
+from vitalmend.stream.live.engine import Engine
+from vitalmend.stream.offline.filling import fill_series
+from vitalmend.stream.offline.series import clean
 
 seeds = pytest.mark.parametrize("seed", range(6))
 

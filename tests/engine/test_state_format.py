@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from stream.snapshot import FORMAT, NewerFormatError, StateError
 from tests.engine.scenarios import arrivals, assert_same, episodes, ms, play, reading, steady
+from vitalmend.stream.live.snapshot import FORMAT, NewerFormatError, StateError
 
 FIXTURES = Path(__file__).parent / "fixtures"
 END = 8 * 1440

@@ -2,7 +2,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from stream.formats import ReadOptions, read_files
+from vitalmend.stream.inputs.files import ReadOptions, read_files
 
 
 class Result:

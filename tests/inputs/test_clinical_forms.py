@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from stream.decoding import Decoder
-from stream.readings import Reading
 from tests.inputs.examples import NAME, bundle, concept, observation, obx, oru
+from vitalmend.stream.inputs.decoding import Decoder
+from vitalmend.stream.readings import Reading
 
 
 @pytest.fixture(params=["message", "file"])

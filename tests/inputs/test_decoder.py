@@ -9,9 +9,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stream.decoding import MAX_PAYLOAD_CHARACTERS, Decoder, safe_payload
-from stream.readings import MAX_MESSAGE_BYTES, MAX_READINGS_PER_MESSAGE, Reading, UnusableError
 from tests.inputs.examples import BORN, NAME, bundle, egvs, entry, observation, obx, oru
+from vitalmend.stream.inputs.decoding import MAX_PAYLOAD_CHARACTERS, Decoder, safe_payload
+from vitalmend.stream.readings import (
+    MAX_MESSAGE_BYTES,
+    MAX_READINGS_PER_MESSAGE,
+    Reading,
+    UnusableError,
+)
 
 PLAIN = {"subject": "p1", "signal": "glucose", "time": "2027-01-02T08:05:00+01:00", "value": 112}
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -115,7 +120,8 @@ def test_only_payloads_that_cannot_name_anyone_are_copied():
 
 
 def test_the_worker_can_decode_without_polars():
-    check = "import sys, stream.decoding, agent.locale_settings; sys.exit('polars' in sys.modules)"
+    check = "import sys, vitalmend.stream.inputs.decoding, vitalmend.agent.settings.locale;"
+    check += "sys.exit('polars' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
 
 

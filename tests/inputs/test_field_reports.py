@@ -7,9 +7,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from stream.decoding import Decoder
-from stream.series import clean
 from tests.inputs.examples import carelink, clarity, entry, libreview, obx, oru
+from vitalmend.stream.inputs.decoding import Decoder
+from vitalmend.stream.offline.series import clean
 
 BERLIN = ZoneInfo("Europe/Berlin")
 # Every five minutes from 01:30 summer time to 03:25 winter time.

@@ -7,10 +7,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from agent.file_settings import FileSettings
-from stream.readings import InputError
-from stream.series import clean
 from tests.inputs.examples import NAME, carelink, clarity, entry, libreview, observation, obx, oru
+from vitalmend.agent.settings.files import FileSettings
+from vitalmend.stream.offline.series import clean
+from vitalmend.stream.readings import InputError
 
 TWO_PEOPLE = "subject,time,glucose\na,2027-01-02 08:05,90\nb,2027-01-02 08:00,91\n"
 

@@ -12,12 +12,12 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from agent.feeds import nightscout
-from agent.feeds.nightscout import Follower, follow, load_progress
-from agent.feeds.nightscout_site import TOKEN_VARIABLE, Site, SiteError, address_of
-from agent.kafka.embedded import EmbeddedBroker
-from agent.kafka.subscriber import subscribe
-from stream.readings import InputError
+from vitalmend.agent.feeds import nightscout
+from vitalmend.agent.feeds.nightscout import Follower, follow, load_progress
+from vitalmend.agent.feeds.nightscout_site import TOKEN_VARIABLE, Site, SiteError, address_of
+from vitalmend.agent.kafka.embedded import EmbeddedBroker
+from vitalmend.agent.kafka.subscriber import subscribe
+from vitalmend.stream.readings import InputError
 
 TOKEN = "reader-0123456789abcdef"
 MINUTE, DAY = 60_000, 86_400_000
@@ -179,7 +179,7 @@ async def test_the_command_feeds_a_broker_until_it_is_stopped(site):
     site.upload(5, sgv=100)
     with EmbeddedBroker() as broker:
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-m", "agent", "feed", "nightscout", site.url),
+            *(sys.executable, "-m", "vitalmend", "feed", "nightscout", site.url),
             *("--broker", broker.address, "--subject", "anna", "--interval-s", "0.1"),
             *("--log-level", "debug"),
             env=os.environ | {TOKEN_VARIABLE: TOKEN},

@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 import polars as pl
 import pytest
 
-from stream.readings import InputError
+from vitalmend.stream.readings import InputError
 
 CLEAN = "subject,time,glucose\n007,2027-01-13 08:00:00,5.6\n007,2027-01-13 20:05:00,Low\n"
 TIMES = ["2027-01-13T08:00:00+00:00", "2027-01-13T20:05:00+00:00"]

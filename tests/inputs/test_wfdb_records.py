@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from stream.readings import InputError
-from stream.series import clean
+from vitalmend.stream.offline.series import clean
+from vitalmend.stream.readings import InputError
 
 MISSING = -32768
 CHANNELS = {

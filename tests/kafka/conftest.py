@@ -10,15 +10,15 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from aiokafka import TopicPartition
 
-from agent.kafka.clients import open_producer
-from agent.kafka.embedded import EmbeddedBroker
-from agent.kafka.sender import ReadingSender
-from agent.kafka.settings import KafkaSettings, TopicSettings
-from agent.kafka.subscriber import subscribe
-from agent.kafka.topics import ensure_topics
-from agent.worker.app import create_app, running
-from agent.worker.settings import AgentSettings
-from stream.readings import Reading
+from vitalmend.agent.kafka.clients import open_producer
+from vitalmend.agent.kafka.embedded import EmbeddedBroker
+from vitalmend.agent.kafka.sender import ReadingSender
+from vitalmend.agent.kafka.settings import KafkaSettings, TopicSettings
+from vitalmend.agent.kafka.subscriber import subscribe
+from vitalmend.agent.kafka.topics import ensure_topics
+from vitalmend.agent.worker.app import create_app, running
+from vitalmend.agent.worker.settings import AgentSettings
+from vitalmend.stream.readings import Reading
 
 START = datetime(2024, 3, 1, tzinfo=UTC)
 PATIENCE_S = 60

@@ -13,12 +13,12 @@ import pytest
 from aiokafka.protocol import admin
 from pydantic import SecretStr, ValidationError
 
-from agent.kafka import wire
-from agent.kafka.clients import BrokerError, SetupError
-from agent.kafka.embedded import EmbeddedBroker
-from agent.kafka.relay import Relay
-from agent.kafka.settings import KafkaSettings
-from agent.kafka.topics import ensure_topics
+from vitalmend.agent.kafka import wire
+from vitalmend.agent.kafka.clients import BrokerError, SetupError
+from vitalmend.agent.kafka.embedded import EmbeddedBroker
+from vitalmend.agent.kafka.relay import Relay
+from vitalmend.agent.kafka.settings import KafkaSettings
+from vitalmend.agent.kafka.topics import ensure_topics
 
 HANDSHAKE, API_VERSIONS, CREATE_TOPICS, DESCRIBE_CONFIGS, AUTHENTICATE = 17, 18, 19, 32, 36
 PASSWORD = "correct horse"
@@ -155,7 +155,7 @@ def certificate(tmp_path_factory):
 
 @pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"])
 async def test_a_worker_over_mutual_tls_and_sasl(embedded, certificate, mechanism, caplog):
-    caplog.set_level("DEBUG", "agent")
+    caplog.set_level("DEBUG", "vitalmend")
     cert, key = certificate
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=cert)
     context.load_cert_chain(cert, key)

@@ -9,18 +9,18 @@ from itertools import pairwise
 
 import pytest
 
-from agent.demo.ward import Ward
-from agent.kafka import playback
-from agent.kafka.clients import BrokerError
-from agent.kafka.embedded import EmbeddedBroker
-from agent.kafka.outbox import home_partition
-from stream.formats import read_files
+from vitalmend.agent.demo.ward import Ward
+from vitalmend.agent.kafka import playback
+from vitalmend.agent.kafka.clients import BrokerError
+from vitalmend.agent.kafka.embedded import EmbeddedBroker
+from vitalmend.agent.kafka.outbox import home_partition
+from vitalmend.stream.inputs.files import read_files
 
 HOSTILE = "[red]\x1b]0;x\x07\x9b2J"
 
 
 def vitalmend(*arguments):
-    command = [sys.executable, "-m", "agent", *map(str, arguments)]
+    command = [sys.executable, "-m", "vitalmend", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
 
 
@@ -98,7 +98,7 @@ def test_a_public_recording_goes_through_the_broker(shared, tmp_path):
 
 
 def test_a_subjects_name_stays_text_in_the_demo(tmp_path):
-    command = [sys.executable, "-m", "agent", "demo", table(tmp_path, 80, HOSTILE)]
+    command = [sys.executable, "-m", "vitalmend", "demo", table(tmp_path, 80, HOSTILE)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as demo:
         line = demo.stdout.readline().decode()
         demo.send_signal(signal.SIGINT)
@@ -117,7 +117,7 @@ def test_a_missing_broker_is_one_line(arguments):
 
 
 async def test_broker_tail_and_forget(embedded):
-    command = [sys.executable, "-m", "agent", "broker", "--port", "0"]
+    command = [sys.executable, "-m", "vitalmend", "broker", "--port", "0"]
     broker = await asyncio.create_subprocess_exec(*command, stdout=subprocess.PIPE)
     try:
         address = (await broker.stdout.readline()).decode().strip()
@@ -159,8 +159,8 @@ async def test_playback_waits_for_the_agent_and_gives_up_without_one(
 def test_the_worker_imports_no_heavy_library():
     script = (
         "import sys, asyncio\n"
-        "from agent.commands import run\n"
-        "from agent.worker.app import create_app\n"
+        "from vitalmend.agent.commands import run\n"
+        "from vitalmend.agent.worker.app import create_app\n"
         "async def build(settings): create_app(settings, settings)\n"
         "asyncio.run(build(run.RunSettings()))\n"
         "print(*{'torch', 'polars', 'pandas', 'scipy', 'matplotlib'} & sys.modules.keys())"

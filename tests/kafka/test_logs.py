@@ -3,7 +3,7 @@ import logging
 
 import pytest
 
-from agent.logs import start_logging
+from vitalmend.agent.logs import start_logging
 
 
 @pytest.fixture(autouse=True)

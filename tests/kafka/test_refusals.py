@@ -2,10 +2,10 @@
 
 import pytest
 
-from agent.kafka.clients import SetupError, open_producer
-from agent.kafka.embedded import EmbeddedBroker
-from agent.kafka.outbox import Outbox, home_partition
-from agent.kafka.settings import TopicSettings
+from vitalmend.agent.kafka.clients import SetupError, open_producer
+from vitalmend.agent.kafka.embedded import EmbeddedBroker
+from vitalmend.agent.kafka.outbox import Outbox, home_partition
+from vitalmend.agent.kafka.settings import TopicSettings
 
 HOME = home_partition("ann", 3)
 

@@ -3,9 +3,9 @@
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from agent.kafka.clients import open_producer
-from agent.kafka.outbox import BATCH_BYTES, Outbox
-from agent.kafka.state_log import CLAIM, StateReader
+from vitalmend.agent.kafka.clients import open_producer
+from vitalmend.agent.kafka.outbox import BATCH_BYTES, Outbox
+from vitalmend.agent.kafka.state_log import CLAIM, StateReader
 
 SUBJECTS = ("ann", "bob", "c|y")
 

@@ -9,12 +9,12 @@ import pytest
 from aiokafka.errors import KafkaConnectionError
 from confluent_kafka import Producer
 
-from agent.kafka.outbox import clock_ms, home_partition
-from agent.kafka.progress import watch_progress
-from agent.kafka.sender import ReadingSender
-from agent.kafka.subjects import erase_settings, send_settings
-from agent.worker.ledger import Ledger
-from stream.subjects import SubjectSettings
+from vitalmend.agent.kafka.outbox import clock_ms, home_partition
+from vitalmend.agent.kafka.progress import watch_progress
+from vitalmend.agent.kafka.sender import ReadingSender
+from vitalmend.agent.kafka.subjects import erase_settings, send_settings
+from vitalmend.agent.worker.ledger import Ledger
+from vitalmend.stream.subjects import SubjectSettings
 
 MINUTE = 60_000
 
@@ -72,7 +72,7 @@ async def test_a_new_worker_restores_seven_days_and_repeats_nothing(kafka):
 
 
 async def test_workers_share_the_partitions_and_keep_what_stays_theirs(kafka, caplog):
-    caplog.set_level("INFO", "agent")
+    caplog.set_level("INFO", "vitalmend")
     subjects = [f"p{number}" for number in range(12)]
     async with kafka.worker() as first:
         await kafka.send([r for subject in subjects for r in kafka.glucose(subject, range(20))])
@@ -183,7 +183,7 @@ async def test_silence_raises_no_data_and_a_week_of_it_drops_the_stream(kafka):
 @pytest.mark.parametrize("failing", ["store", "commit", "publish"])
 async def test_a_timers_alert_survives_a_failure_at_each_step(kafka, monkeypatch, failing):
     now, real = clock_ms(), getattr(Ledger, failing)
-    monkeypatch.setattr("agent.worker.service.RETRY_S", 0)
+    monkeypatch.setattr("vitalmend.agent.worker.service.RETRY_S", 0)
 
     async def fail_once(ledger, *step):
         if step and not (step[0].state or step[0].messages):

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 import pytest
 from click.testing import CliRunner
 
-from agent.cli import main
+from vitalmend.agent.cli import main
 
 
 @pytest.fixture

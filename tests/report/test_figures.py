@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from agent.cli import main
+from vitalmend.agent.cli import main
 
 DAY = [(100, 900), (50, 45), (60, 135), (200, 270), (300, 90)]  # a value and its minutes
 

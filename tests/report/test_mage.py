@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from stream.report.mage import mage
+from vitalmend.stream.report.mage import mage
 
 STEP = 300_000
 

@@ -2,8 +2,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from models.queries import DAY_MS, MINUTE_MS, Trace
-from models.ter.runner import TerEmbedder
+from vitalmend.models.queries import DAY_MS, MINUTE_MS, Trace
+from vitalmend.models.ter.runner import TerEmbedder
 
 MIDNIGHT = 20_000 * DAY_MS
 

@@ -5,7 +5,13 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from training.ter.episodes import GROUP, People, cohort_weights, evidence_error, read_across
+from vitalmend.training.ter.episodes import (
+    GROUP,
+    People,
+    cohort_weights,
+    evidence_error,
+    read_across,
+)
 
 
 def doubles(*shapes):

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from agent.cli import main
-from agent.ter_commands import evaluate_ter
-from models.queries import DAY_MS
-from stream.readings import InputError
-from training.people import load_records
-from training.ter import benchmark, methods, probes, speed, unlabelled
+from vitalmend.agent.cli import main
+from vitalmend.agent.commands.train.ter import evaluate_ter
+from vitalmend.models.queries import DAY_MS
+from vitalmend.stream.readings import InputError
+from vitalmend.training.people import load_records
+from vitalmend.training.ter import benchmark, methods, probes, speed, unlabelled
 
 
 @pytest.fixture(autouse=True)

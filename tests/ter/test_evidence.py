@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from models.ter.features import GRID_SLOTS, Grids
-from training.ter import daily_evidence, evidence
-from training.ter.forecast import burden
+from vitalmend.models.ter.features import GRID_SLOTS, Grids
+from vitalmend.training.ter import daily_evidence, evidence
+from vitalmend.training.ter.forecast import burden
 
 
 def day_of(levels, clock=0.0, cadence=5):

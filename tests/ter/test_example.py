@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from click.testing import CliRunner
 
-from agent.cli import main
+from vitalmend.agent.cli import main
 
 EXAMPLE = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "similar_weeks.py"))["main"]
 

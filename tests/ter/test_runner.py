@@ -4,10 +4,10 @@ import numpy as np
 import onnx
 import pytest
 
-from models.queries import DAY_MS, HOUR_MS, MINUTE_MS, DayCache, EmbeddingQuery, Trace
-from models.runtime import SHIPPED, ModelError
-from models.ter import features
-from models.ter.runner import MODEL_FILE, TerEmbedder
+from vitalmend.models.queries import DAY_MS, HOUR_MS, MINUTE_MS, DayCache, EmbeddingQuery, Trace
+from vitalmend.models.runtime import SHIPPED, ModelError
+from vitalmend.models.ter import features
+from vitalmend.models.ter.runner import MODEL_FILE, TerEmbedder
 
 
 def part(trace, rows):

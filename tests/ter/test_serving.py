@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 from click.testing import CliRunner
 
-from agent.cli import main
-from models.queries import EmbeddingQuery, Trace
+from vitalmend.agent.cli import main
+from vitalmend.models.queries import EmbeddingQuery, Trace
 
 
 def test_each_hourly_vector_is_that_of_the_real_readings_so_far(embedder, simulate, tmp_path):

@@ -6,19 +6,19 @@ import pytest
 import torch
 from click.testing import CliRunner
 
-from agent.cli import main
-from models.queries import EmbeddingQuery
-from models.runtime import SHIPPED
-from models.ter import features
-from models.ter.daily import CODE, RECORD
-from models.ter.network import split_records
-from models.ter.runner import MODEL_FILE, TerEmbedder
-from stream.readings import InputError
-from training.people import load_training_records
-from training.ter import train as trainer
-from training.ter.histories import _cuts, _two_periods
-from training.ter.recipe import Recipe
-from training.ter.train import train
+from vitalmend.agent.cli import main
+from vitalmend.models.queries import EmbeddingQuery
+from vitalmend.models.runtime import SHIPPED
+from vitalmend.models.ter import features
+from vitalmend.models.ter.daily import CODE, RECORD
+from vitalmend.models.ter.network import split_records
+from vitalmend.models.ter.runner import MODEL_FILE, TerEmbedder
+from vitalmend.stream.readings import InputError
+from vitalmend.training.people import load_training_records
+from vitalmend.training.ter import train as trainer
+from vitalmend.training.ter.histories import _cuts, _two_periods
+from vitalmend.training.ter.recipe import Recipe
+from vitalmend.training.ter.train import train
 
 TINY = Recipe(steps=4, outlet_steps=4, pairs=64)
 

@@ -6,13 +6,13 @@ from datetime import UTC, datetime, timedelta
 import aiohttp
 import pytest
 
-from agent.kafka.embedded import EmbeddedBroker
-from agent.kafka.sender import ReadingSender
-from agent.kafka.settings import TopicSettings
-from agent.kafka.subscriber import subscribe
-from agent.worker.app import create_app, running
-from agent.worker.settings import AgentSettings
-from stream.readings import Reading
+from vitalmend.agent.kafka.embedded import EmbeddedBroker
+from vitalmend.agent.kafka.sender import ReadingSender
+from vitalmend.agent.kafka.settings import TopicSettings
+from vitalmend.agent.kafka.subscriber import subscribe
+from vitalmend.agent.worker.app import create_app, running
+from vitalmend.agent.worker.settings import AgentSettings
+from vitalmend.stream.readings import Reading
 
 NOW = datetime(2026, 3, 10, 12, tzinfo=UTC)
 

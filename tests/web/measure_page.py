@@ -14,12 +14,12 @@ from datetime import UTC, datetime
 import aiohttp
 from playwright.async_api import async_playwright
 
-from agent.demo.ward import Ward
-from agent.kafka.embedded import EmbeddedBroker
-from agent.web import desk
-from agent.worker.app import create_app, running
-from agent.worker.settings import AgentSettings
-from stream.readings import Arrival, position_of
+from vitalmend.agent.demo.ward import Ward
+from vitalmend.agent.kafka.embedded import EmbeddedBroker
+from vitalmend.agent.web import desk
+from vitalmend.agent.worker.app import create_app, running
+from vitalmend.agent.worker.settings import AgentSettings
+from vitalmend.stream.readings import Arrival, position_of
 
 REPEATS = 15
 

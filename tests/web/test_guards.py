@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 from yarl import URL
 
-from agent.cli import main
+from vitalmend.agent.cli import main
 
 TOKEN = "a-token-for-the-tests"
 DATA = ("api/ward", "api/subject?subject=annabel", "api/embedding?subject=annabel")
@@ -67,7 +67,7 @@ async def test_nothing_is_cached_framed_or_shared_and_faust_shows_nothing(site):
 async def test_no_log_holds_the_token_or_a_subject(site, caplog):
     async with site.worker(web_token=TOKEN) as app:
         caplog.set_level(logging.DEBUG, "aiohttp")
-        caplog.set_level(logging.DEBUG, "agent")
+        caplog.set_level(logging.DEBUG, "vitalmend")
         await site.get(app, "api/subject?subject=annabel", {"Authorization": f"Bearer {TOKEN}"})
         reader, writer = await asyncio.open_connection("127.0.0.1", URL(app.http.url).port)
         writer.write(f"GET / HTTP/1.1\r\nAuthorization Bearer {TOKEN}\r\n\r\n".encode())

@@ -15,10 +15,10 @@ import pytest
 from click.testing import CliRunner
 from jsonschema import Draft7Validator
 
-from agent.cli import main
-from agent.kafka.subjects import send_settings
-from agent.schemas import TYPES
-from stream.subjects import SubjectSettings
+from vitalmend.agent.cli import main
+from vitalmend.agent.kafka.subjects import send_settings
+from vitalmend.agent.schemas import TYPES
+from vitalmend.stream.subjects import SubjectSettings
 
 ROOT = Path(__file__).parents[2]
 SCHEMAS = ROOT / "docs/schemas"

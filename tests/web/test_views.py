@@ -3,14 +3,14 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from agent.kafka.clients import SetupError, open_producer
-from agent.kafka.embedded import EmbeddedBroker
-from agent.kafka.subjects import send_settings
-from agent.web import peers
-from agent.web.topic import ensure_page_topic
-from stream.signals import FILLED, MISSING
-from stream.subjects import SubjectSettings
 from tests.kafka.test_cluster import Cluster
+from vitalmend.agent.kafka.clients import SetupError, open_producer
+from vitalmend.agent.kafka.embedded import EmbeddedBroker
+from vitalmend.agent.kafka.subjects import send_settings
+from vitalmend.agent.web import peers
+from vitalmend.agent.web.topic import ensure_page_topic
+from vitalmend.stream.signals import FILLED, MISSING
+from vitalmend.stream.subjects import SubjectSettings
 
 STEADY = [110] * 12
 

@@ -10,11 +10,11 @@ from sklearn.neighbors import KNeighborsRegressor
 from statsmodels.tsa.statespace.kalman_smoother import SMOOTHER_STATE, KalmanSmoother
 from statsmodels.tsa.statespace.sarimax import SARIMAX
 
-from models.queries import MINUTE_MS, GapQuery
-from stream.signals import SIGNALS
-from training.cair.scores import Guess, Method
-from training.cair.tracks import Track
-from training.cair.trials import point_times
+from vitalmend.models.queries import MINUTE_MS, GapQuery
+from vitalmend.stream.signals import SIGNALS
+from vitalmend.training.cair.scores import Guess, Method
+from vitalmend.training.cair.tracks import Track
+from vitalmend.training.cair.trials import point_times
 
 Vector = NDArray[np.float64]
 # From the readings' times and values, the values at the wanted times. Times are in steps.

@@ -7,17 +7,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from models.cair.features import Inputs, describe
-from models.cair.layout import Flags, Floats, Ints, Layout
-from models.cair.network import CAUSES
-from models.cair.sampling import sample
-from models.cair.surroundings import Surroundings
-from models.queries import DAY_MS, HOUR_MS, MINUTE_MS, GapQuery, Trace
-from stream.gaps import LONGEST_FILL_MINUTES
-from stream.readings import InputError
-from training.cair import masks
-from training.cair.tracks import FEWEST_READINGS, Track, as_it_closes, select
-from training.cair.variations import draw_cadence, silenced, varied
+from vitalmend.models.cair.features import Inputs, describe
+from vitalmend.models.cair.layout import Flags, Floats, Ints, Layout
+from vitalmend.models.cair.network import CAUSES
+from vitalmend.models.cair.sampling import sample
+from vitalmend.models.cair.surroundings import Surroundings
+from vitalmend.models.queries import DAY_MS, HOUR_MS, MINUTE_MS, GapQuery, Trace
+from vitalmend.stream.gaps.spacing import LONGEST_FILL_MINUTES
+from vitalmend.stream.readings import InputError
+from vitalmend.training.cair import masks
+from vitalmend.training.cair.tracks import FEWEST_READINGS, Track, as_it_closes, select
+from vitalmend.training.cair.variations import draw_cadence, silenced, varied
 
 _GAPS_PER_CROP = 16
 _MOST_MASKS_PER_CROP = 4

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import polars as pl
 from tqdm import tqdm
 
-from models.queries import Filler
-from stream.readings import InputError
-from training.cair import recovery
-from training.cair.baselines import CURVES, from_curve, kalman_smoother
-from training.cair.scores import Method, error_sums, guess_all, served
-from training.cair.tracks import Track
-from training.cair.trials import MASKS, draws_for, trials_of
+from vitalmend.models.queries import Filler
+from vitalmend.stream.readings import InputError
+from vitalmend.training.cair import recovery
+from vitalmend.training.cair.baselines import CURVES, from_curve, kalman_smoother
+from vitalmend.training.cair.scores import Method, error_sums, guess_all, served
+from vitalmend.training.cair.tracks import Track
+from vitalmend.training.cair.trials import MASKS, draws_for, trials_of
 
 CLASSICAL = (*CURVES, "kalman")
 _BURDEN_METHODS = ("cair", "linear", "akima")

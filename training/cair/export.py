@@ -9,10 +9,10 @@ from pathlib import Path
 import onnx
 import torch
 
-from models.cair.features import Inputs
-from models.cair.layout import FORMAT_VERSION
-from models.cair.network import Cair
-from training.checkpoints import replacing
+from vitalmend.models.cair.features import Inputs
+from vitalmend.models.cair.layout import FORMAT_VERSION
+from vitalmend.models.cair.network import Cair
+from vitalmend.training.checkpoints import replacing
 
 
 def export(

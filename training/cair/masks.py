@@ -7,9 +7,9 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from models.cair.layout import Flags, Ints
-from models.queries import DAY_MS, HOUR_MS, MINUTE_MS
-from training.cair.tracks import Track
+from vitalmend.models.cair.layout import Flags, Ints
+from vitalmend.models.queries import DAY_MS, HOUR_MS, MINUTE_MS
+from vitalmend.training.cair.tracks import Track
 
 Scores = NDArray[np.float64]  # windows go to the highest first; NaN where none may be centred
 

@@ -7,12 +7,12 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from models.queries import MINUTE_MS, Filler
-from stream.signals import SIGNALS
-from training.cair.scores import GAP_BANDS, over_cohorts
-from training.cair.tables import Tables
-from training.cair.tracks import Track, cut
-from training.cair.trials import MASKS, point_times, trials_of
+from vitalmend.models.queries import MINUTE_MS, Filler
+from vitalmend.stream.signals import SIGNALS
+from vitalmend.training.cair.scores import GAP_BANDS, over_cohorts
+from vitalmend.training.cair.tables import Tables
+from vitalmend.training.cair.tracks import Track, cut
+from vitalmend.training.cair.trials import MASKS, point_times, trials_of
 
 _COLOURS = {
     "cair": "#0b5fa5",

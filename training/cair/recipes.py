@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
-from models.cair.network import Size
+from vitalmend.models.cair.network import Size
 
 _MIX = {
     "scattered": 0.2,

@@ -8,16 +8,16 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from models.cair.layout import Ints
-from stream.burden import summarise
-from stream.episodes import Run, episodes_in
-from stream.history import Columns
-from stream.report.mage import mage
-from stream.rules import rules_for
-from stream.signals import FILLED, MEASURED
-from training.cair.scores import COHORT, Guess, bootstrap_ratio
-from training.cair.tracks import Track
-from training.cair.trials import Trial
+from vitalmend.models.cair.layout import Ints
+from vitalmend.stream.clinical.burden import summarise
+from vitalmend.stream.clinical.episodes import Run, episodes_in
+from vitalmend.stream.clinical.rules import rules_for
+from vitalmend.stream.history.log import Columns
+from vitalmend.stream.report.mage import mage
+from vitalmend.stream.signals import FILLED, MEASURED
+from vitalmend.training.cair.scores import COHORT, Guess, bootstrap_ratio
+from vitalmend.training.cair.tracks import Track
+from vitalmend.training.cair.trials import Trial
 
 METRICS = {
     "glucose": ("below_70", "in_range", "above_180", "cv", "mage"),

@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
-from models.cair.layout import TRAITS
-from models.queries import MINUTE_MS
-from stream.readings import InputError
-from training.cair.baselines import Curve, Vector, from_curve, on_grid, slots_of
-from training.cair.scores import Method
-from training.cair.tracks import Track, tracks_of
-from training.people import Record
+from vitalmend.models.cair.layout import TRAITS
+from vitalmend.models.queries import MINUTE_MS
+from vitalmend.stream.readings import InputError
+from vitalmend.training.cair.baselines import Curve, Vector, from_curve, on_grid, slots_of
+from vitalmend.training.cair.scores import Method
+from vitalmend.training.cair.tracks import Track, tracks_of
+from vitalmend.training.people import Record
 
 _STEPS, _STRIDE = 48, 8
 _WINDOWS_PER_EPOCH = 8192

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from models.cair.layout import Floats
-from models.queries import Filler, GapQuery
-from stream.signals import SIGNALS
-from training.cair.trials import Trial
+from vitalmend.models.cair.layout import Floats
+from vitalmend.models.queries import Filler, GapQuery
+from vitalmend.stream.signals import SIGNALS
+from vitalmend.training.cair.trials import Trial
 
 GAP_BANDS = (10, 30, 60, 120, 240, 480, 720)  # each band's longest gap, in minutes
 COHORT = ("signal", "cadence", "cohort")

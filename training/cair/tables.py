@@ -5,12 +5,12 @@ from pathlib import Path
 
 import polars as pl
 
-from stream.text import spreadsheet_text
-from training.cair.evaluate import CLASSICAL, Results
-from training.cair.recovery import burden_errors, episode_scores
-from training.cair.scores import COHORT, over_cohorts, summarise
-from training.cair.trials import MASKS, RANDOM_MASKS
-from training.cards import markdown_table
+from vitalmend.stream.text import spreadsheet_text
+from vitalmend.training.cair.evaluate import CLASSICAL, Results
+from vitalmend.training.cair.recovery import burden_errors, episode_scores
+from vitalmend.training.cair.scores import COHORT, over_cohorts, summarise
+from vitalmend.training.cair.trials import MASKS, RANDOM_MASKS
+from vitalmend.training.cards import markdown_table
 
 
 class Tables:

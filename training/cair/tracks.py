@@ -7,10 +7,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from models.cair.layout import Flags, Ints
-from models.queries import MINUTE_MS, GapQuery, Trace
-from stream.gaps import LONGEST_FILL_MINUTES, absent_points
-from training.people import Record
+from vitalmend.models.cair.layout import Flags, Ints
+from vitalmend.models.queries import MINUTE_MS, GapQuery, Trace
+from vitalmend.stream.gaps.spacing import LONGEST_FILL_MINUTES, absent_points
+from vitalmend.training.people import Record
 
 FEWEST_READINGS = 24
 

@@ -7,15 +7,15 @@ from pathlib import Path
 import torch
 from tqdm import tqdm
 
-from models.cair.layout import FORMAT_VERSION, TRAITS
-from models.cair.runner import model_file
-from stream.readings import InputError
-from training.cair.export import export
-from training.cair.recipes import CAUTION, Recipe
-from training.cair.tracks import FEWEST_READINGS, tracks_of
-from training.cair.trainer import Trainer
-from training.cards import write_card
-from training.people import Record
+from vitalmend.models.cair.layout import FORMAT_VERSION, TRAITS
+from vitalmend.models.cair.runner import model_file
+from vitalmend.stream.readings import InputError
+from vitalmend.training.cair.export import export
+from vitalmend.training.cair.recipes import CAUTION, Recipe
+from vitalmend.training.cair.tracks import FEWEST_READINGS, tracks_of
+from vitalmend.training.cair.trainer import Trainer
+from vitalmend.training.cards import write_card
+from vitalmend.training.people import Record
 
 _LIMITS = """\
 A fill is an estimate, not a measurement, and this model is not a medical device. The interval \

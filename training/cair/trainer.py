@@ -13,12 +13,12 @@ import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
-from models.cair.layout import LAYOUTS, WIDEST_LOG
-from models.cair.network import Cair
-from training.cair.curriculum import Batch, Curriculum
-from training.cair.recipes import CAUTION, Recipe
-from training.cair.tracks import Track
-from training.checkpoints import Checkpoint, Stateful, step_generator
+from vitalmend.models.cair.layout import LAYOUTS, WIDEST_LOG
+from vitalmend.models.cair.network import Cair
+from vitalmend.training.cair.curriculum import Batch, Curriculum
+from vitalmend.training.cair.recipes import CAUTION, Recipe
+from vitalmend.training.cair.tracks import Track
+from vitalmend.training.checkpoints import Checkpoint, Stateful, step_generator
 
 _PASS_WEIGHTS = {0: (), 1: (1.0,), 2: (0.3, 0.7), 3: (0.15, 0.35, 0.5)}
 _TAIL = 0.05

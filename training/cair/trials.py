@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
-from models.cair.layout import TRAITS, Flags, Ints
-from models.cair.sampling import ON_TIME
-from models.queries import DAY_MS, MINUTE_MS, GapQuery
-from stream.gaps import fill_time
-from stream.readings import InputError
-from training.cair import masks
-from training.cair.tracks import FEWEST_READINGS, Track, as_it_closes, tracks_of
-from training.people import Record
+from vitalmend.models.cair.layout import TRAITS, Flags, Ints
+from vitalmend.models.cair.sampling import ON_TIME
+from vitalmend.models.queries import DAY_MS, MINUTE_MS, GapQuery
+from vitalmend.stream.gaps.spacing import fill_time
+from vitalmend.stream.readings import InputError
+from vitalmend.training.cair import masks
+from vitalmend.training.cair.tracks import FEWEST_READINGS, Track, as_it_closes, tracks_of
+from vitalmend.training.people import Record
 
 _SHARES = (0.05, 0.1, 0.15, 0.2, 0.25, 0.3)
 _PHYSIOLOGICAL_SHARES = (0.05, 0.1, 0.15, 0.2)

@@ -7,9 +7,9 @@ from numpy.random import Generator
 from scipy.interpolate import CubicSpline
 from scipy.signal import lfilter
 
-from models.cair.layout import Flags
-from models.queries import MINUTE_MS, Trace
-from training.cair.tracks import Track, select
+from vitalmend.models.cair.layout import Flags
+from vitalmend.models.queries import MINUTE_MS, Trace
+from vitalmend.training.cair.tracks import Track, select
 
 # How often each cadence is drawn. Streams learn 1, 5 and 15 minutes, and may declare the others.
 _GLUCOSE_CADENCES = {1: 2, 2: 0.5, 3: 0.5, 5: 88, 10: 1.5, 15: 6, 30: 1, 60: 0.5}

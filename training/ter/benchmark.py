@@ -8,12 +8,12 @@ import polars as pl
 from numpy.typing import NDArray
 from sklearn.preprocessing import StandardScaler
 
-from models.queries import DAY_MS, MINUTE_MS, EmbeddingQuery
-from models.ter.features import Floats
-from stream.readings import InputError
-from training.people import Record
-from training.ter.methods import Method, query_at
-from training.ter.probes import classify, person_folds, ridge_by_person
+from vitalmend.models.queries import DAY_MS, MINUTE_MS, EmbeddingQuery
+from vitalmend.models.ter.features import Floats
+from vitalmend.stream.readings import InputError
+from vitalmend.training.people import Record
+from vitalmend.training.ter.methods import Method, query_at
+from vitalmend.training.ter.probes import classify, person_folds, ridge_by_person
 
 WINDOWS, LABELS = "benchmark/windows.csv", "benchmark/labels.csv"
 MEALS = "benchmark/cgmacros_meals.csv"

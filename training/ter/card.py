@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from models.ter.daily import CODE
-from models.ter.network import Ter
-from models.ter.runner import MODEL_FILE, TerEmbedder
-from training.cards import write_card
-from training.people import Record
-from training.ter.recipe import Recipe
+from vitalmend.models.ter.daily import CODE
+from vitalmend.models.ter.network import Ter
+from vitalmend.models.ter.runner import MODEL_FILE, TerEmbedder
+from vitalmend.training.cards import write_card
+from vitalmend.training.people import Record
+from vitalmend.training.ter.recipe import Recipe
 
 _SUMMARY = (
     "Turns up to seven days of measured glucose into one vector. It follows transferable evidence "

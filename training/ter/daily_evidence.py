@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter1d
 
-from models.ter.features import DAY_SLOTS, SLOT_MINUTES, Floats
+from vitalmend.models.ter.features import DAY_SLOTS, SLOT_MINUTES, Floats
 
 _PERCENTILES = (5, 10, 25, 50, 75, 90, 95)
 _PARTS_OF_DAY = ((0, 6), (6, 10), (10, 18), (18, 24))

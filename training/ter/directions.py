@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from scipy.linalg import eigh
 from scipy.stats import norm, rankdata
 
-from models.ter.daily import CODE, COMMON, SHAPE
-from models.ter.features import Floats
-from models.ter.network import SUMMARY, TRAITS
-from training.ter.daily_evidence import EXTREME, STATE
-from training.ter.histories import Histories
+from vitalmend.models.ter.daily import CODE, COMMON, SHAPE
+from vitalmend.models.ter.features import Floats
+from vitalmend.models.ter.network import SUMMARY, TRAITS
+from vitalmend.training.ter.daily_evidence import EXTREME, STATE
+from vitalmend.training.ter.histories import Histories
 
 _VIEW_PENALTY = 3.0
 

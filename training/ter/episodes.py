@@ -7,8 +7,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from training.ter.daily_evidence import Mask
-from training.ter.evidence import CURRENT
+from vitalmend.training.ter.daily_evidence import Mask
+from vitalmend.training.ter.evidence import CURRENT
 
 GROUP = 64  # examples drawn from each half
 RIDGE_ALPHA = 1.0

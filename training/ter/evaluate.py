@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.ter.runner import TerEmbedder
-from stream.readings import InputError
-from training.cards import markdown_table
-from training.people import Record
-from training.ter import benchmark, methods, speed, unlabelled
-from training.ter.probes import METRICS
-from training.ter.recipe import Recipe
-from training.ter.train import train
+from vitalmend.models.ter.runner import TerEmbedder
+from vitalmend.stream.readings import InputError
+from vitalmend.training.cards import markdown_table
+from vitalmend.training.people import Record
+from vitalmend.training.ter import benchmark, methods, speed, unlabelled
+from vitalmend.training.ter.probes import METRICS
+from vitalmend.training.ter.recipe import Recipe
+from vitalmend.training.ter.train import train
 
 HAND = "Hand features"
 _NEEDS = {

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from models.ter.features import DAY_SLOTS, GRID_SLOTS, Floats, Grids
-from training.ter import daily_evidence as daily
+from vitalmend.models.ter.features import DAY_SLOTS, GRID_SLOTS, Floats, Grids
+from vitalmend.training.ter import daily_evidence as daily
 
 WEEK = 7
 CURRENT = len(daily.NAMES)

@@ -9,12 +9,12 @@ from pathlib import Path
 import onnx
 import torch
 
-from models.ter import features
-from models.ter.daily import RECORD
-from models.ter.features import DAY_SLOTS, DAYS
-from models.ter.network import Ter
-from models.ter.runner import KIND
-from training.checkpoints import replacing
+from vitalmend.models.ter import features
+from vitalmend.models.ter.daily import RECORD
+from vitalmend.models.ter.features import DAY_SLOTS, DAYS
+from vitalmend.models.ter.network import Ter
+from vitalmend.models.ter.runner import KIND
+from vitalmend.training.checkpoints import replacing
 
 _LENGTHS = {"levels": "days", "clocks": "days", "known": "known", "records": "days"}
 

@@ -4,10 +4,10 @@ import numpy as np
 from torch import Tensor, nn
 from torch.nn import functional
 
-from models.ter.features import Floats
-from models.ter.network import Ter
-from training.ter.histories import Histories
-from training.ter.stages import on_device, z_scores
+from vitalmend.models.ter.features import Floats
+from vitalmend.models.ter.network import Ter
+from vitalmend.training.ter.histories import Histories
+from vitalmend.training.ter.stages import on_device, z_scores
 
 _BATCH = 192
 # The other week's share of each target. Lows come and go with the sensor, so they get none.

@@ -8,13 +8,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from models.queries import DAY_MS, HISTORY_MS, Trace
-from models.ter import features
-from models.ter.features import Floats, Grids
-from training.people import Record
-from training.ter import evidence
-from training.ter.daily_evidence import Mask
-from training.ter.episodes import Rows, cohort_weights
+from vitalmend.models.queries import DAY_MS, HISTORY_MS, Trace
+from vitalmend.models.ter import features
+from vitalmend.models.ter.features import Floats, Grids
+from vitalmend.training.people import Record
+from vitalmend.training.ter import evidence
+from vitalmend.training.ter.daily_evidence import Mask
+from vitalmend.training.ter.episodes import Rows, cohort_weights
 
 SHORTEST_MS = DAY_MS * 3 // 4  # of either period of a pair
 FEWEST_READINGS = 96  # a day of a 15-minute sensor

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from models.queries import HISTORY_MS, EmbeddingQuery
-from models.ter import features
-from models.ter.daily import CODE
-from models.ter.features import DAY_SLOTS, Floats
-from models.ter.runner import TerEmbedder
-from training.people import Record
-from training.ter import evidence
-from training.ter.histories import period, usual_cadence
+from vitalmend.models.queries import HISTORY_MS, EmbeddingQuery
+from vitalmend.models.ter import features
+from vitalmend.models.ter.daily import CODE
+from vitalmend.models.ter.features import DAY_SLOTS, Floats
+from vitalmend.models.ter.runner import TerEmbedder
+from vitalmend.training.people import Record
+from vitalmend.training.ter import evidence
+from vitalmend.training.ter.histories import period, usual_cadence
 
 Method = Callable[[Sequence[EmbeddingQuery]], Floats]
 

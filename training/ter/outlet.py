@@ -7,11 +7,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from models.ter.network import Ter
-from training.ter.daily_evidence import Mask
-from training.ter.episodes import GROUP, FreshReader, People, Rows, apply_reader, ridge_reader
-from training.ter.histories import Histories
-from training.ter.stages import on_device, z_scores
+from vitalmend.models.ter.network import Ter
+from vitalmend.training.ter.daily_evidence import Mask
+from vitalmend.training.ter.episodes import (
+    GROUP,
+    FreshReader,
+    People,
+    Rows,
+    apply_reader,
+    ridge_reader,
+)
+from vitalmend.training.ter.histories import Histories
+from vitalmend.training.ter.stages import on_device, z_scores
 
 _FORECAST_ALPHA, _FORECAST_NOISE = 50.0, 0.6
 _EMPHASIS = (1.7, 0.7, 1.3)  # of each forecast: time above range is the easiest to read anyway

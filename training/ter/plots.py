@@ -6,8 +6,8 @@ from pathlib import Path
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from training.ter.evaluate import HAND, Table
-from training.ter.probes import METRICS
+from vitalmend.training.ter.evaluate import HAND, Table
+from vitalmend.training.ter.probes import METRICS
 
 _METRIC = "ROC-AUC"
 _COLUMN = METRICS.index(_METRIC)

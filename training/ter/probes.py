@@ -10,8 +10,8 @@ from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 from sklearn.model_selection import RepeatedStratifiedKFold
 from sklearn.preprocessing import StandardScaler
 
-from models.ter.features import Floats
-from training.ter.daily_evidence import Mask
+from vitalmend.models.ter.features import Floats
+from vitalmend.training.ter.daily_evidence import Mask
 
 METRICS = ("PR-AUC", "ROC-AUC", "Macro-F1")
 FOLDS = 5

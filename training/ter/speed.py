@@ -4,11 +4,11 @@ import time
 from collections.abc import Sequence
 from itertools import cycle, islice
 
-from models.queries import HISTORY_MS, HOUR_MS, DayCache
-from models.ter.runner import TerEmbedder
-from training.people import Record
-from training.ter.histories import usual_cadence
-from training.ter.methods import query_at
+from vitalmend.models.queries import HISTORY_MS, HOUR_MS, DayCache
+from vitalmend.models.ter.runner import TerEmbedder
+from vitalmend.training.people import Record
+from vitalmend.training.ter.histories import usual_cadence
+from vitalmend.training.ter.methods import query_at
 
 STREAMS = 256
 _HOURS = 24  # so that each stream passes midnight once

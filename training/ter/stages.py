@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from models.ter import features
-from models.ter.daily import CODE, COMMON, DETAIL, RECORD, split_cells
-from models.ter.features import DAYS, Floats, Grids
-from models.ter.network import Ter, split_records
-from training.ter.episodes import FreshReader, People, PersistentReader
-from training.ter.histories import Histories, thin
-from training.ter.recipe import Recipe
+from vitalmend.models.ter import features
+from vitalmend.models.ter.daily import CODE, COMMON, DETAIL, RECORD, split_cells
+from vitalmend.models.ter.features import DAYS, Floats, Grids
+from vitalmend.models.ter.network import Ter, split_records
+from vitalmend.training.ter.episodes import FreshReader, People, PersistentReader
+from vitalmend.training.ter.histories import Histories, thin
+from vitalmend.training.ter.recipe import Recipe
 
 _CHUNK = 256
 _TRAINED_COVERAGE = 0.2  # a day with less is too noisy a target

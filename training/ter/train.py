@@ -11,19 +11,19 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from models.ter.network import Ter
-from models.ter.runner import MODEL_FILE
-from stream.readings import InputError
-from training.checkpoints import Checkpoint, Stateful, step_generator
-from training.people import Record
-from training.ter.card import write_ter_card
-from training.ter.directions import fit_directions
-from training.ter.export import export
-from training.ter.forecast import ForecastStage
-from training.ter.histories import draw_histories, usable
-from training.ter.outlet import OutletStage
-from training.ter.recipe import Recipe
-from training.ter.stages import DailyStage, Encoded, HistoryStage, Stage
+from vitalmend.models.ter.network import Ter
+from vitalmend.models.ter.runner import MODEL_FILE
+from vitalmend.stream.readings import InputError
+from vitalmend.training.checkpoints import Checkpoint, Stateful, step_generator
+from vitalmend.training.people import Record
+from vitalmend.training.ter.card import write_ter_card
+from vitalmend.training.ter.directions import fit_directions
+from vitalmend.training.ter.export import export
+from vitalmend.training.ter.forecast import ForecastStage
+from vitalmend.training.ter.histories import draw_histories, usable
+from vitalmend.training.ter.outlet import OutletStage
+from vitalmend.training.ter.recipe import Recipe
+from vitalmend.training.ter.stages import DailyStage, Encoded, HistoryStage, Stage
 
 FEWEST_PEOPLE = 4
 SAVE_EVERY = 500

@@ -9,14 +9,20 @@ from numpy.typing import NDArray
 from sklearn.metrics import r2_score
 from sklearn.preprocessing import StandardScaler, normalize
 
-from models.queries import DAY_MS, HISTORY_MS, MINUTE_MS, EmbeddingQuery, Trace
-from models.ter import features
-from models.ter.features import Floats
-from training.people import Record
-from training.ter.episodes import GROUP, People, cohort_weights, evidence_error, read_across
-from training.ter.methods import Method, query_at, raw_evidence
-from training.ter.probes import ridge_by_person
-from training.ter.stages import z_scores
+from vitalmend.models.queries import DAY_MS, HISTORY_MS, MINUTE_MS, EmbeddingQuery, Trace
+from vitalmend.models.ter import features
+from vitalmend.models.ter.features import Floats
+from vitalmend.training.people import Record
+from vitalmend.training.ter.episodes import (
+    GROUP,
+    People,
+    cohort_weights,
+    evidence_error,
+    read_across,
+)
+from vitalmend.training.ter.methods import Method, query_at, raw_evidence
+from vitalmend.training.ter.probes import ridge_by_person
+from vitalmend.training.ter.stages import z_scores
 
 OUTCOMES = ("time below range", "time above range", "CV")
 _ENOUGH_COVERAGE = 0.7

@@ -7,7 +7,7 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.producer.message_accumulator import BatchBuilder
 
 from benchmarks.speed.peers.logic import read_setup
-from stream.readings import Reading
+from vitalmend.stream.readings import Reading
 
 
 async def main() -> None:

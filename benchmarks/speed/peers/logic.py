@@ -7,11 +7,11 @@ from pathlib import Path
 
 import msgspec
 
-from models.queries import Embedder, Filler
-from stream.config import EngineConfig
-from stream.engine import Engine
-from stream.messages import TOPIC_TYPES, Message
-from stream.readings import Arrival, Reading, position_of
+from vitalmend.models.queries import Embedder, Filler
+from vitalmend.stream.config import EngineConfig
+from vitalmend.stream.live.engine import Engine
+from vitalmend.stream.messages import TOPIC_TYPES, Message
+from vitalmend.stream.readings import Arrival, Reading, position_of
 
 
 class Setup(msgspec.Struct):

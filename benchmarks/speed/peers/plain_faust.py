@@ -5,8 +5,8 @@ import msgspec
 
 from benchmarks.speed.peers.logic import handle, read_setup, seeded_engine
 from benchmarks.speed.peers.torch_models import torch_embedder, torch_filler
-from stream.messages import TOPIC_TYPES
-from stream.readings import Reading
+from vitalmend.stream.messages import TOPIC_TYPES
+from vitalmend.stream.readings import Reading
 
 
 def main() -> None:

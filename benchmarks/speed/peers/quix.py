@@ -5,10 +5,10 @@ from quixstreams import Application, State, message_context
 from quixstreams.models.topics import TopicAdmin, TopicConfig
 
 from benchmarks.speed.peers.logic import handle, read_setup, seeded_engine
-from models.cair.runner import CairFiller
-from models.ter.runner import TerEmbedder
-from stream.messages import TOPIC_TYPES
-from stream.readings import Reading
+from vitalmend.models.cair.runner import CairFiller
+from vitalmend.models.ter.runner import TerEmbedder
+from vitalmend.stream.messages import TOPIC_TYPES
+from vitalmend.stream.readings import Reading
 
 
 def main() -> None:

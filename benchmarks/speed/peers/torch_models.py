@@ -10,17 +10,17 @@ import torch
 from onnx.numpy_helper import to_array
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
-from models.cair.features import describe
-from models.cair.layout import LAYOUTS
-from models.cair.network import Cair
-from models.cair.runner import CairFiller, model_file
-from models.queries import GapQuery, Trace
-from models.runtime import SHIPPED
-from models.ter.network import Ter
-from models.ter.runner import TerEmbedder, model_path
-from training.cair.export import export as export_cair
-from training.cair.recipes import CAUTION, PRESETS
-from training.ter.export import export as export_ter
+from vitalmend.models.cair.features import describe
+from vitalmend.models.cair.layout import LAYOUTS
+from vitalmend.models.cair.network import Cair
+from vitalmend.models.cair.runner import CairFiller, model_file
+from vitalmend.models.queries import GapQuery, Trace
+from vitalmend.models.runtime import SHIPPED
+from vitalmend.models.ter.network import Ter
+from vitalmend.models.ter.runner import TerEmbedder, model_path
+from vitalmend.training.cair.export import export as export_cair
+from vitalmend.training.cair.recipes import CAUTION, PRESETS
+from vitalmend.training.ter.export import export as export_ter
 
 
 class _TorchSession:

@@ -1,0 +1,91 @@
+"""The options of every command that reads files."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import click
+from pydantic import Field, field_validator
+
+from vitalmend.agent.settings.locale import LocaleSettings
+from vitalmend.stream.messages import Rejected
+from vitalmend.stream.readings import MAX_SUBJECT_LENGTH, InputError
+
+if TYPE_CHECKING:
+    from vitalmend.stream.inputs.recording import Recording
+
+_ROWS_SHOWN = 3
+
+
+class FileSettings(LocaleSettings):
+    subject: str | None = Field(
+        None,
+        min_length=1,
+        max_length=MAX_SUBJECT_LENGTH,
+        description="Whose readings these are (else the file's name), or which of several to read.",
+    )
+    date_order: Literal["dmy", "mdy", "ymd"] | None = Field(
+        None, description="dmy, mdy or ymd: how to read a date such as 01/02/2027."
+    )
+    decimal: Literal["point", "comma"] | None = Field(
+        None, description="point or comma: the decimal mark, where 1,234 could be either."
+    )
+    columns: str | None = Field(
+        None, description="A plain table's headers, as in subject=ID,time=Zeit,glucose=BZ."
+    )
+    encoding: str = Field("utf-8", description="Of text files, such as cp1252 or utf-16.")
+
+    @field_validator("encoding")
+    @classmethod
+    def _check_encoding(cls, encoding: str) -> str:
+        try:
+            "a".encode(encoding)
+        except (LookupError, UnicodeError):
+            raise ValueError("not a text encoding such as utf-8, cp1252 or utf-16") from None
+        return encoding
+
+    def read(self, paths: Sequence[Path]) -> "Recording":
+        """Read the files, and say on standard error what was skipped and why."""
+        from vitalmend.stream.inputs.files import ReadOptions, read_files
+
+        options = ReadOptions(
+            zone=self.zone,
+            unit=self.unit,
+            subject=self.subject,
+            date_order=self.date_order,
+            decimal=self.decimal,
+            encoding=self.encoding,
+            columns=_headers_by_role(self.columns),
+        )
+        recording = read_files(paths, options)
+        for note in recording.notes:
+            click.echo(note, err=True)
+        explain_skipped(recording.rejected)
+        if recording.readings.is_empty():
+            raise InputError(f"no usable reading in {', '.join(map(str, paths))}")
+        return recording
+
+
+def explain_skipped(rejected: Iterable[Rejected]) -> None:
+    """One line on standard error for each file and cause."""
+    rows: dict[tuple[str, str, str], list[int]] = {}
+    for item in rejected:
+        rows.setdefault((item.origin, item.reason, item.detail), []).append(item.offset)
+    for (origin, reason, detail), numbers in rows.items():
+        shown = ", ".join(map(str, numbers[:_ROWS_SHOWN]))
+        more = " ..." if len(numbers) > _ROWS_SHOWN else ""
+        where = f"row {shown}" if len(numbers) == 1 else f"rows {shown}{more}"
+        click.echo(f"{origin}: skipped {len(numbers):,} ({where}), {reason}: {detail}", err=True)
+
+
+def _headers_by_role(columns: str | None) -> dict[str, str]:
+    from vitalmend.stream.inputs.files.options import ROLES
+
+    headers = {}
+    for pair in re.split(r",(?=\s*\w+\s*=)", columns) if columns else ():
+        role, _, header = map(str.strip, pair.partition("="))
+        if role.lower() not in ROLES or not header:
+            raise InputError(f"--columns takes ROLE=HEADER pairs; the roles are {', '.join(ROLES)}")
+        headers[role.lower()] = header
+    return headers

@@ -1,0 +1,3 @@
+from vitalmend.agent.cli import main
+
+main(prog_name="vitalmend")

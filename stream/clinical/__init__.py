@@ -1,0 +1,1 @@
+"""Rules, episodes and burden. These are pure, and serve live feeds and files alike."""

@@ -1,0 +1,1 @@
+"""Where readings are absent, whether to fill them, and the calls of the models."""

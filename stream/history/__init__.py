@@ -1,0 +1,1 @@
+"""A stream's stored points: the log, its cadence, its sources and their copies."""

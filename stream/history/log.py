@@ -1,0 +1,268 @@
+"""Seven days of one stream, as a log sorted by time, in eight bytes a point."""
+
+from array import array
+from bisect import bisect_left
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vitalmend.models.queries import DAY_MS, HISTORY_MS, HOUR_MS, Trace
+from vitalmend.stream.history.cadence import CADENCES
+from vitalmend.stream.history.copies import Copies, Sample
+from vitalmend.stream.signals import FILLED, MISSING
+from vitalmend.stream.time import FOREVER, NEVER
+
+# A point, from its lowest bit: kind (3), place in CADENCES (3), cadence was declared (1),
+# no episode under way (1), UTC offset in quarter hours + 64 (7), level (17), ms since `base` (32).
+KIND = 0b111
+CADENCE_SHIFT = 3
+DECLARED = 1 << 6
+QUIET = 1 << 7
+OFFSET_SHIFT = 8
+LEVEL_SHIFT = 15
+LEVEL_MASK = (1 << 17) - 1
+TIME_SHIFT = 32
+_LOW_HALF = (1 << TIME_SHIFT) - 1
+
+# The history is trimmed, and stored, in stretches of this length.
+CHUNK_MS = 3 * HOUR_MS
+# A longer silence starts a new history, so that any history's span fits in 32 bits.
+LONGEST_SILENCE_MS = 2 * HISTORY_MS
+
+_CADENCE_BITS = {minutes: place << CADENCE_SHIFT for place, minutes in enumerate(CADENCES)}
+_CADENCE_OF = np.array(CADENCES, np.uint8)
+
+
+class Columns(NamedTuple):
+    """Points as arrays. `lower` and `upper` have one entry per filled point."""
+
+    times: NDArray[np.int64]
+    levels: NDArray[np.floating]
+    kinds: NDArray[np.uint8]
+    cadences: NDArray[np.uint8]
+    lower: NDArray[np.floating]
+    upper: NDArray[np.floating]
+
+
+def steps_per_unit(signal: str) -> int:
+    return 5 if signal == "activity" else 100  # activity counts run to tens of thousands
+
+
+def cadence_of(point: int) -> int:
+    return CADENCES[point >> CADENCE_SHIFT & 0b111]
+
+
+def cadences_of(flags: NDArray[np.unsignedinteger]) -> NDArray[np.uint8]:
+    return _CADENCE_OF.take(flags >> CADENCE_SHIFT & 0b111)
+
+
+def utc_offset_of(point: int) -> int:
+    return ((point >> OFFSET_SHIFT & 0x7F) - 64) * 15
+
+
+def is_filled(kinds: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    return np.greater_equal(kinds, FILLED) & np.not_equal(kinds, MISSING)
+
+
+def unpack(points: bytes, intervals: bytes, scale: int, base: int = 0) -> Columns:
+    halves = np.frombuffer(points, "<u4")
+    low = halves[::2].copy()
+    flags = low.astype(np.uint8)
+    kinds = flags & np.uint8(KIND)
+    levels = (low >> LEVEL_SHIFT) / scale
+    widths = np.frombuffer(intervals, "<u2").reshape(-1, 4) / 10
+    filled = levels[is_filled(kinds)]
+    return Columns(
+        halves[1::2].astype(np.int64) + base,
+        levels,
+        kinds,
+        cadences_of(flags),
+        filled - widths[:, 0],
+        filled + widths[:, 1],
+    )
+
+
+def _slice(log: "array[int]", low: int, high: int) -> bytes:
+    # Most slices are of the newest few entries, and a search of the rest would miss the cache.
+    near = len(log) - 16
+    start = bisect_left(log, low, near if near > 0 and log[near] < low else 0)
+    return log[start : None if log[-1] < high else bisect_left(log, high, start)].tobytes()
+
+
+class History:
+    """Readings, fills and the marks of gaps left missing.
+
+    `intervals` holds each fill's distance down and up to its bounds, in tenths, and `microseconds`
+    the rest of each time finer than a millisecond. Both are sorted by time, like `points`.
+    """
+
+    __slots__ = (
+        "base",
+        "copies",
+        "intervals",
+        "microseconds",
+        "points",
+        "scale",
+        "sealed",
+        "touched",
+        "trimmed",
+    )
+
+    def __init__(self, scale: int) -> None:
+        self.points = array("Q")
+        self.intervals = array("Q")
+        self.microseconds = array("Q")
+        self.copies: Copies | None = None
+        self.base = 0
+        self.scale = scale
+        self.trimmed = False  # the stream's first reading is no longer here
+        self.sealed = NEVER  # points up to this time are stored in chunks
+        self.touched: set[int] | None = None  # chunks that differ from what is stored
+
+    def time_at(self, index: int) -> int:
+        return (self.points[index] >> TIME_SHIFT) + self.base
+
+    def level_at(self, index: int) -> float:
+        return (self.points[index] >> LEVEL_SHIFT & LEVEL_MASK) / self.scale
+
+    def find(self, time: int, log: "array[int] | None" = None) -> int:
+        """The index of the first entry at or after `time`."""
+        return bisect_left(self.points if log is None else log, time - self.base << TIME_SHIFT)
+
+    def stretch(self, start: int, stop: int) -> tuple[bytes, bytes, bytes]:
+        """The points, intervals and microseconds from time `start` up to `stop`."""
+        low, high = start - self.base << TIME_SHIFT, stop - self.base << TIME_SHIFT
+        points, intervals, microseconds = self.points, self.intervals, self.microseconds
+        return (
+            _slice(points, low, high) if points else b"",
+            _slice(intervals, low, high) if intervals and intervals[-1] >= low else b"",
+            _slice(microseconds, low, high) if microseconds else b"",
+        )
+
+    def chunks(self, start: int, stop: int) -> Iterator[int]:
+        """The chunks that hold points from time `start` up to `stop`."""
+        while (index := self.find(start)) < len(self.points) and self.time_at(index) < stop:
+            chunk = self.time_at(index) // CHUNK_MS
+            yield chunk
+            start = (chunk + 1) * CHUNK_MS
+
+    def index_of(self, time: int) -> int | None:
+        index = self.find(time)
+        return index if index < len(self.points) and self.time_at(index) == time else None
+
+    def reading_from(self, index: int, step: int) -> int | None:
+        """The nearest real reading at or beyond `index`, going the way of `step`."""
+        points = self.points
+        while 0 <= index < len(points):
+            if points[index] & KIND < FILLED:
+                return index
+            index += step
+        return None
+
+    def interval_at(self, time: int, level: float) -> tuple[float, float]:
+        entry = self.intervals[self.find(time, self.intervals)]
+        return level - (entry & 0xFFFF) / 10, level + (entry >> 16 & 0xFFFF) / 10
+
+    def microseconds_at(self, time: int) -> int:
+        return int.from_bytes(self.stretch(time, time + 1)[2], "little") & _LOW_HALF
+
+    def pack(self, time: int, level: float, kind: int, cadence: int, utc_offset: int) -> int:
+        """A point, ready for `points`."""
+        if not self.points:
+            self.base = time - HISTORY_MS - DAY_MS
+        elif time - self.base > _LOW_HALF:
+            self._rebase(min(self.time_at(0), time - HISTORY_MS - DAY_MS))
+        steps = round(level * self.scale)
+        quarters = (utc_offset + 967) // 15
+        return (
+            time - self.base << TIME_SHIFT
+            | (steps if steps < LEVEL_MASK else LEVEL_MASK) << LEVEL_SHIFT
+            | (quarters if 0 <= quarters < 128 else 64) << OFFSET_SHIFT
+            | _CADENCE_BITS[cadence]
+            | kind
+        )
+
+    def insert(self, point: int, microseconds: int = 0) -> int:
+        time = (point >> TIME_SHIFT) + self.base
+        index = self.find(time)
+        self.points.insert(index, point)
+        if microseconds:
+            self._annotate(self.microseconds, time, microseconds)
+        self.touch(time)
+        return index
+
+    def set_interval(self, time: int, down: float, up: float) -> None:
+        self._annotate(self.intervals, time, round(down * 10) | round(up * 10) << 16)
+
+    def remove(self, start: int, stop: int) -> None:
+        """Remove the points from time `start` up to `stop`."""
+        for chunk in self.chunks(start, min(stop, self.sealed + 1)):
+            self.touch_chunk(chunk * CHUNK_MS)
+        for log in (self.points, self.intervals, self.microseconds):
+            del log[self.find(start, log) : self.find(stop, log)]
+
+    def drop_before(self, time: int) -> None:
+        self.remove(NEVER, time)
+        self.trimmed = True
+        if self.copies:
+            self.copies.remove(NEVER, time)
+
+    def hold(self, copy: Sample) -> None:
+        self.copies = self.copies or Copies()
+        self.copies.add(copy)
+        self.touch(copy.time)
+
+    def release(self, start: int, stop: int) -> None:
+        """Forget the copies from time `start` up to `stop`, which lie minutes apart at most."""
+        if self.copies:
+            self.copies.remove(start, stop)
+            self.touch(start)
+            self.touch(stop - 1)
+
+    def set_cadence(self, index: int, cadence: int) -> None:
+        self.points[index] = self.points[index] & ~(0b111 << CADENCE_SHIFT) | _CADENCE_BITS[cadence]
+        self.touch(self.time_at(index))
+
+    def touch(self, time: int) -> None:
+        if time <= self.sealed:
+            self.touch_chunk(time)
+
+    def touch_chunk(self, time: int) -> None:
+        if self.touched is None:
+            self.touched = set()
+        self.touched.add(time // CHUNK_MS)
+
+    def columns(self, start: int = NEVER, stop: int = FOREVER) -> Columns:
+        return unpack(*self.stretch(start, stop)[:2], self.scale, self.base)
+
+    def readings(self) -> tuple[NDArray[np.bool_], NDArray[np.uint64]]:
+        """Which points are real readings, and a copy of those."""
+        points = np.frombuffer(self.points, "<u8")
+        real = points.astype(np.uint8) & KIND < FILLED
+        return real, points[real]
+
+    def times_of(self, points: NDArray[np.uint64]) -> NDArray[np.int64]:
+        times = (points >> TIME_SHIFT).view(np.int64)
+        times += self.base
+        return times
+
+    def trace(self) -> Trace:
+        _, points = self.readings()
+        low = points.astype(np.uint32)
+        levels = (low >> LEVEL_SHIFT).view(np.int32).astype(np.float32)
+        levels /= self.scale
+        offsets = low.astype(np.int16) >> OFFSET_SHIFT & 0x7F
+        offsets *= 15
+        offsets -= 64 * 15
+        return Trace(self.times_of(points), levels, offsets)
+
+    def _annotate(self, log: "array[int]", time: int, payload: int) -> None:
+        log.insert(self.find(time, log), time - self.base << TIME_SHIFT | payload)
+
+    def _rebase(self, base: int) -> None:
+        shift = base - self.base << TIME_SHIFT
+        for log in (self.points, self.intervals, self.microseconds):
+            log[:] = array("Q", [entry - shift for entry in log])
+        self.base = base

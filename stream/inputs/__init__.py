@@ -1,0 +1,1 @@
+"""Readings from files and messages, in the forms that users have."""

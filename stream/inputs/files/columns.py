@@ -1,0 +1,79 @@
+"""Which column of a plain table holds what."""
+
+import re
+
+from vitalmend.stream.inputs.files.headers import Header, squeezed
+from vitalmend.stream.inputs.files.options import ReadOptions
+from vitalmend.stream.signals import MG_DL, SIGNALS
+
+# The names of each role, the best first.
+_NAMES = {
+    "subject": "subject subjectid patient patientid participant participantid person personid "
+    "user userid usubjid ptid mrn id",
+    "time": "time timestamp datetime charttime displaytime zeit uhrzeit zeitstempel",
+    "date": "date datum",
+    "signal": "signal",
+    "value": "value",
+    "unit": "unit units",
+    "status": "status",
+    "lower": "lower",
+    "upper": "upper",
+    "cadence_s": "cadences",
+    "utc_offset": "utcoffsetminutes",
+    "glucose": "glucose glucosevalue glucoselevel sensorglucose historicglucose sgv cgm gl glukose",
+    "map": "map meanarterialpressure abpmean artmean",
+    "map_cuff": "mapcuff cuffmap nbpmean nibpmean",
+    "heart_rate": "heartrate hr pulse",
+    "resp_rate": "resprate respiratoryrate respirationrate resp",
+    "spo2": "spo2",
+    "activity": "activity",
+}
+_RANKS = {
+    name: (role, rank) for role, names in _NAMES.items() for rank, name in enumerate(names.split())
+}
+
+Roles = dict[str, list[Header]]
+
+
+def roles_of(headers: list[Header], options: ReadOptions) -> Roles:
+    """The best headers for each role. There are several only where they tie."""
+    roles: Roles = {}
+    for role, wanted in options.columns.items():
+        matches = (
+            [header for header in headers if header.text == wanted]
+            or [header for header in headers if squeezed(header.text) == squeezed(wanted)]
+            or [header for header in headers if header.name == squeezed(wanted)]
+        )
+        if matches:
+            roles[role] = matches
+    taken = {header for chosen in roles.values() for header in chosen}
+    best: dict[str, int] = {}
+    for header in headers:
+        role, rank = _role_of(header)
+        if not role or header in taken or role in options.columns:
+            continue
+        if rank < best.setdefault(role, rank):
+            best[role], roles[role] = rank, []
+        if rank == best[role]:
+            roles.setdefault(role, []).append(header)
+    return roles
+
+
+def _role_of(header: Header) -> tuple[str, int]:
+    # The whole text comes first: the brackets of "MAP (cuff)" hold no unit.
+    return _RANKS.get(squeezed(header.text)) or _RANKS.get(header.name, ("", 0))
+
+
+def stated_unit(header: Header) -> str | None:
+    """An unknown unit is passed on, so that its values are rejected rather than misread."""
+    if header.name == "sgv" and not header.unit:  # Nightscout's field
+        return MG_DL
+    if not header.unit or (squeezed(header.text) in _RANKS and header.unit != "%"):
+        return None
+    return header.glucose_unit or re.sub(r"^mm[\W_]*hg$", "mmHg", header.unit)
+
+
+def signal_called(name: str) -> str:
+    """Our name for what a long table calls a signal. An unknown one stays as it is."""
+    role, _ = _RANKS.get(squeezed(name), ("", 0))
+    return role if role in SIGNALS else name

@@ -1,0 +1,210 @@
+"""A table's column of times, in whichever spelling it has."""
+
+import re
+from datetime import date
+
+import polars as pl
+
+from vitalmend.stream.inputs.files.headers import squeezed
+from vitalmend.stream.inputs.files.options import DateOrder
+from vitalmend.stream.inputs.files.source import Source
+from vitalmend.stream.inputs.payloads.entries import FIRST_YEAR, LAST_YEAR, MAX_OFFSET_MINUTES
+
+_LOCAL = pl.Datetime("us")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?")
+_ANY = (
+    r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
+    r"(?P<date>[0-9]{8}"
+    r"|(?:[0-9]{1,4}|\p{L}{3,9})[-/. ]+(?:[0-9]{1,2}|\p{L}{3,9})[-/., ]+[0-9]{1,4})"
+    r"(?:(?:\.?[t_,\s]+|\b)(?P<hour>[0-9]{1,2})[:.](?P<minute>[0-9]{2})"
+    r"(?:[:.](?P<second>[0-9]{2})(?:[.,](?P<fraction>[0-9]+))?)?\s*(?:(?P<half>[ap])\.?\s?m\.?)?"
+    r"\s*(?P<zone>z|(?:utc|gmt)?[+-][0-9]{1,2}(?::?[0-9]{2})?|utc|gmt)?)?$"
+)
+_COMPACT = r"^((?:19|20)[0-9]{6})T?([0-9]{2})([0-9]{2})([0-9]{2})(Z|[+-][0-9]{4})?$"
+_MONTHS = {
+    name: month
+    for month, names in enumerate(
+        (
+            *("jan ene", "feb fev", "mar mrz", "apr abr avr", "may mai", "jun juin"),
+            *("jul juil", "aug ago aou", "sep", "oct okt", "nov", "dec dez dic"),
+        ),
+        1,
+    )
+    for name in names.split()
+}
+_EPOCH_SECONDS = (946_684_800, 4_102_444_800)  # 2000 to 2100: narrow, to tell the units apart
+_SERIAL_DAYS = (20_000, 80_000)  # a spreadsheet's days since 1899-12-30: 1954 to 2119
+_SERIAL_OF_1970 = 25_569
+_HOUR_US = 3600 * 10**6
+
+
+def with_times(cells: pl.DataFrame, stamp: pl.Expr, source: Source) -> pl.DataFrame:
+    """Add `local` and `utc_offset`. `local` is null where the time cannot be read."""
+    stamps = cells.select(stamp).to_series()
+    if isinstance(stamps.dtype, pl.Datetime):
+        times = _typed(stamps)
+    else:
+        stamps = stamps.cast(pl.String)
+        iso = _iso(stamps)
+        times = _spelled(stamps, cells["row"], source) if iso is None else iso
+        if not times["local"].count():
+            times = _numbered(stamps)
+    in_range = pl.col("local").is_between(date(FIRST_YEAR, 1, 1), date(LAST_YEAR, 12, 31))
+    times = times.with_columns(pl.when(in_range).then("local"), pl.col("utc_offset").cast(pl.Int16))
+    if stamps.count() and not times["local"].count():
+        first = cells["row"].filter(stamps.is_not_null())[0]
+        raise source.error(
+            f"no time can be read, from row {first} on: "
+            "each needs a date and a time of day, as in 2027-01-02 08:05 "
+            "(--columns date=HEADER,time=HEADER names their columns)"
+        )
+    return cells.hstack(times)
+
+
+def reject_untimed(frame: pl.DataFrame, source: Source) -> pl.DataFrame:
+    detail = "the row has no date and time of day that can be read"
+    return source.reject(frame, pl.col("local").is_null(), "invalid_time", detail)
+
+
+def _typed(stamps: pl.Series) -> pl.DataFrame:
+    local = stamps.dt.replace_time_zone(None)
+    offset: pl.Series | None = None
+    if local.dtype != stamps.dtype:
+        utc = stamps.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        offset = (local - utc).dt.total_minutes()
+    return local.cast(_LOCAL).to_frame("local").with_columns(utc_offset=offset)
+
+
+def _iso(stamps: pl.Series) -> pl.DataFrame | None:
+    """The quick way, for a column that is ISO 8601 throughout."""
+    sample = _ISO.fullmatch(stamps.first(ignore_nulls=True) or "")  # type: ignore[arg-type]
+    if sample is None:
+        return None
+    pattern = f"%Y-%m-%d{sample[1]}%H:%M" + (":%S%.f" if sample[3] else ":%S" if sample[2] else "")
+    clock, offset = stamps, None
+    if zone := sample[4]:
+        clock, offset = stamps.str.head(-len(zone)), _offsets(stamps.str.tail(len(zone)))
+    local = clock.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
+    if local.count() < stamps.count() or (offset is not None and offset.count() < stamps.count()):
+        return None
+    return local.to_frame("local").with_columns(utc_offset=offset)
+
+
+def _spelled(stamps: pl.Series, rows: pl.Series, source: Source) -> pl.DataFrame:
+    parts = stamps.str.replace(_COMPACT, "$1 $2:$3:$4$5").str.extract_groups(_ANY).struct.unnest()
+    hour, minute, second = (pl.col(name).cast(pl.Int64) for name in ("hour", "minute", "second"))
+    second, half = second.fill_null(0), pl.col("half").str.to_lowercase()
+    microseconds = pl.col("fraction").str.head(6).str.pad_end(6, "0").cast(pl.Int64).fill_null(0)
+    is_valid = (
+        (minute < 60) & (second < 60) & (hour <= pl.when(half.is_null()).then(24).otherwise(12))
+    )
+    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "p"))
+    clock = ((hour * 60 + minute) * 60 + second) * 10**6 + microseconds
+    parts = parts.with_columns(
+        midnight=_dates(parts["date"], rows, source).cast(_LOCAL).dt.epoch("us"),
+        utc_offset=_offsets(parts["zone"]),
+    )
+    is_valid &= (clock <= 24 * _HOUR_US) & (
+        pl.col("zone").is_null() | pl.col("utc_offset").is_not_null()
+    )
+    midnight, local = pl.col("midnight"), pl.col("local")
+    parts = parts.with_columns(local=pl.when(is_valid).then(midnight + clock))
+    # R and some spreadsheets write midnight as a bare date. The rows beside it show if it is that.
+    beside = [
+        ((local.shift(n) - midnight).abs() <= _HOUR_US) & pl.col("zone").shift(n).is_null()
+        for n in (1, -1)
+    ]
+    is_midnight = pl.col("hour").is_null() & pl.any_horizontal(beside)
+    return parts.select(
+        local.fill_null(pl.when(is_midnight).then(midnight)).cast(_LOCAL), "utc_offset"
+    )
+
+
+def _dates(texts: pl.Series, rows: pl.Series, source: Source) -> pl.Series:
+    """Day and month are told apart once for the whole file."""
+    distinct = texts.drop_nulls().unique(maintain_order=True).to_list()
+    given = source.options.date_order
+    orders: tuple[DateOrder, ...] = (given,) if given else ("dmy", "mdy", "ymd")
+    readings = {order: [_date(text, order, bool(given)) for text in distinct] for order in orders}
+    readable = [any(dates) for dates in zip(*readings.values(), strict=True)]
+    fitting = {
+        order: dates for order, dates in readings.items() if list(map(bool, dates)) == readable
+    }
+
+    def where(index: int) -> str:
+        return f"{distinct[index]} (row {rows[texts.index_of(distinct[index]) or 0]})"
+
+    if not fitting:
+        misfits = {
+            next(i for i, day in enumerate(dates) if readable[i] and not day)
+            for dates in readings.values()
+            if any(dates)
+        }
+        raise source.error(
+            f"the dates {' and '.join(map(where, sorted(misfits)))} are not in one order: "
+            "correct them, or give --date-order to skip those that do not fit it"
+        )
+    for index, days in enumerate(zip(*fitting.values(), strict=True)):
+        if len(set(days)) > 1:
+            raise source.error(
+                f"the date {where(index)} could be {' or '.join(map(str, days))}, and no other "
+                f"date settles it: give --date-order {' or '.join(fitting)}"
+            )
+    if given and distinct and not any(readable):
+        raise source.error(f"dates such as {where(0)} do not fit --date-order {given}")
+    dates = pl.Series(next(iter(fitting.values())), dtype=pl.Date)
+    return texts.replace_strict(pl.Series(distinct, dtype=pl.String), dates, default=None).cast(
+        pl.Date
+    )
+
+
+def _date(text: str, order: DateOrder, was_given: bool) -> date | None:
+    """`order` counts only where the spelling leaves it open."""
+    parts = re.findall(r"\w+", text) if not text.isdigit() else [text[:4], text[4:6], text[6:]]
+    if len(parts[0]) == 4 and parts[0].isdigit():
+        order = "ymd"
+    elif parts[0].isalpha():
+        order = "mdy"
+    elif parts[1].isalpha():
+        order = order if was_given and order == "ymd" and len(parts[2]) == 2 else "dmy"
+    elif "." in text and not was_given and order != "dmy" and int(parts[1]) <= 12:
+        return None  # wherever dates have dots, the day comes first
+    year, month, day = (parts[order.index(letter)] for letter in "ymd")
+    name = squeezed(month)
+    try:
+        number = _MONTHS.get(name[:4]) or _MONTHS.get(name[:3]) or int(month)
+        century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900
+        return date(int(year) + century, number, int(day)) if len(year) in (2, 4) else None
+    except ValueError:
+        return None
+
+
+def _offsets(zones: pl.Series) -> pl.Series:
+    minutes = {zone: _offset(zone) for zone in zones.drop_nulls().unique()}
+    return zones.replace_strict(minutes, default=None, return_dtype=pl.Int16)
+
+
+def _offset(zone: str) -> int | None:
+    if zone.lower() in ("z", "utc", "gmt"):
+        return 0
+    parts = re.fullmatch(r"(?i)(?:utc|gmt)?([+-])(\d{1,2}):?([0-5]\d)?", zone)
+    if parts is None or (minutes := int(parts[2]) * 60 + int(parts[3] or 0)) > MAX_OFFSET_MINUTES:
+        return None
+    return -minutes if parts[1] == "-" else minutes
+
+
+def _numbered(stamps: pl.Series) -> pl.DataFrame:
+    """Times since 1970, which are UTC, or a spreadsheet's serial days, which are local."""
+    # No exponents: a spreadsheet that shows 1.8E+12 has thrown the digits away.
+    digits = pl.when(pl.first().str.contains(r"^[0-9]+([.,][0-9]+)?$")).then(pl.first())
+    numbers = stamps.to_frame().select(digits.str.replace(",", ".").cast(pl.Float64))
+    number, values = pl.first(), numbers.to_series().drop_nulls()
+    if values.is_between(*_SERIAL_DAYS).all() and (values % 1 != 0).any():
+        seconds = ((number - _SERIAL_OF_1970) * 86_400).round().cast(pl.Int64)
+        return numbers.select(local=(seconds * 10**6).cast(_LOCAL), utc_offset=None)
+    by_unit = (
+        pl.when((number / per_second).is_between(*_EPOCH_SECONDS)).then(number / per_second * 1000)
+        for per_second in (1, 1e3, 1e6, 1e9)
+    )
+    milliseconds = pl.coalesce(by_unit).round().cast(pl.Int64)  # a float holds little more
+    return numbers.select(local=(milliseconds * 1000).cast(_LOCAL), utc_offset=0)

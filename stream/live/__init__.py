@@ -1,0 +1,1 @@
+"""The engine: readings and the time go in, messages come out."""
