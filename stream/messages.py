@@ -63,6 +63,10 @@ class Alert(msgspec.Struct, gc=False, kw_only=True):
     metric: str | None = None  # `burden`: the target that is missed, and its two values
     measured: float | None = None
     with_fills: float | None = None
+    event: str | None = None  # shared by the alerts of one cause; page once for each severity
+    paged_at: datetime | None = None  # the clock's time when this `id` first became `live`
+    source: str | None = None  # the sensor that it rests on, where that has a name
+    expected_at: datetime | None = None  # `low_soon`: when the low is expected to begin
 
 
 class Burden(msgspec.Struct, gc=False, kw_only=True):
@@ -78,6 +82,30 @@ class Burden(msgspec.Struct, gc=False, kw_only=True):
     sufficient: bool
     measured: Metrics
     with_fills: Metrics
+    revision: int
+    interval: dict[str, tuple[float, float]] | None = None  # 90%, with all the missing time
+
+
+class Horizon(msgspec.Struct, gc=False):
+    """A forecast value with its 90% interval, and the chance that a low begins by then."""
+
+    horizon_minutes: int
+    value: float
+    lower: float
+    upper: float
+    p_low: float
+
+
+class Forecast(msgspec.Struct, gc=False, kw_only=True):
+    """The hour of glucose after the reading at `time`. It is never a measurement."""
+
+    schema_version: int
+    subject: str
+    time: datetime
+    utc_offset_minutes: int
+    unit: str
+    horizons: list[Horizon]
+    model: str
     revision: int
 
 

@@ -36,23 +36,23 @@ def describe_subject(
     """A row of the ward, or the `whole` history. Readings may be taken at each yield."""
     streams = [own[signal] for signal in SIGNALS if signal in own]
     first = streams[0]
-    marks = [(s.revision, s.care.status, s.care.rules.edges, open_alerts(s)) for s in streams]
+    marks = [(s.revision, s.policy.status, s.policy.rules.edges, open_alerts(s)) for s in streams]
     version = str(zlib.crc32(repr(marks).encode()))
-    view = SubjectView(first.subject, first.care.status, standing(streams)[0], version, None)
+    view = SubjectView(first.subject, first.policy.status, standing(streams)[0], version, None)
     if version != known_version:
         view.streams = []
         for stream in streams:
-            if whole or not stream.care.signal.context_only:
+            if whole or not stream.policy.signal.context_only:
                 view.streams.append(_describe(stream, whole))
                 yield
     return view
 
 
 def _describe(stream: Stream, whole: bool) -> StreamView:
-    rules = stream.care.rules
+    rules = stream.policy.rules
     view = StreamView(
         stream.signal,
-        stream.care.signal.unit,
+        stream.policy.signal.unit,
         stream.utc_offset,
         lows=sorted({rule.threshold for rule in rules.rules if rule.low}, reverse=True),
         highs=sorted({rule.threshold for rule in rules.rules if not rule.low}),
@@ -64,7 +64,7 @@ def _describe(stream: Stream, whole: bool) -> StreamView:
     if stream.history.points:
         columns = stream.history.columns(NEVER if whole else stream.newest - _ROW_SPAN_MS)
         view.latest, view.points = _latest(stream, columns), _points(columns)
-        if not stream.care.signal.context_only:
+        if not stream.policy.signal.context_only:
             view.day = _day(stream)
         if whole:
             view.targets, view.episodes = rules.targets, _episodes(stream, columns)
@@ -88,12 +88,12 @@ def _points(columns: Columns) -> Points:
 
 
 def _latest(stream: Stream, columns: Columns) -> Latest:
-    rules, level, kind = stream.care.rules, float(columns.levels[-1]), int(columns.kinds[-1])
+    rules, level, kind = stream.policy.rules, float(columns.levels[-1]), int(columns.kinds[-1])
     zone: Zone = "in_range"
     for rule, edge in zip(rules.rules, rules.edges, strict=True):
         if is_beyond(rule, edge, level, kind):
             zone = "low" if rule.low else "high"
-    current_until = stream.newest + stream.care.fresh_ms(stream.cadence)
+    current_until = stream.newest + stream.policy.fresh_ms(stream.cadence)
     return Latest(stream.newest, level, kind, zone, _trend(stream, columns), current_until)
 
 
@@ -111,7 +111,7 @@ def _trend(stream: Stream, columns: Columns) -> int | None:
 
 def _day(stream: Stream) -> Day:
     columns = stream.history.columns(stream.newest - DAY_MS + 1)
-    [summary] = summarise(columns, np.zeros(1, np.intp), stream.care.rules)
+    [summary] = summarise(columns, np.zeros(1, np.intp), stream.policy.rules)
     coverage = min(summary.measured_minutes * MINUTE_MS / DAY_MS, 1.0)
     filled = int(columns.cadences[is_filled(columns.kinds)].sum()) * MINUTE_MS / DAY_MS
     return Day(
@@ -124,7 +124,7 @@ def _day(stream: Stream) -> Day:
 
 
 def _episodes(stream: Stream, columns: Columns) -> list[Episode]:
-    rules, episodes = stream.care.rules, []
+    rules, episodes = stream.policy.rules, []
     still_open = {entry.rule for entry in stream.episodes.open}
     for run in episodes_in(columns, rules):
         rule, end = rules.rules[run.rule], None if run.end == FOREVER else run.end

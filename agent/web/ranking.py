@@ -30,7 +30,7 @@ _SUBJECTS_PER_STEP = 200
 
 def open_alerts(stream: Stream) -> list[OpenAlert]:
     """Those that the alerts topic has open, worst first."""
-    rules, runs = stream.care.rules, stream.episodes.runs or {}
+    rules, runs = stream.policy.rules, stream.episodes.runs or {}
     alerts = []
     for entry in stream.episodes.open:
         rule, run = rules.rules[entry.rule], runs.get(entry.rule)
@@ -48,7 +48,7 @@ def standing(streams: Iterable[Stream]) -> tuple[int, str | None]:
     """A subject's rank and worst severity. It builds no alert, as it runs for every subject."""
     ranks, severities = [], set()
     for stream in streams:
-        rules = stream.care.rules
+        rules = stream.policy.rules
         ranks.append(_rank_by_reading(stream))
         for entry in stream.episodes.open:
             rule = rules.rules[entry.rule]
@@ -65,11 +65,11 @@ def standing(streams: Iterable[Stream]) -> tuple[int, str | None]:
 
 
 def _rank_by_reading(stream: Stream) -> int:
-    if stream.care.status != "active":
-        return _PAUSED if stream.care.status == "paused" else _DISCHARGED
+    if stream.policy.status != "active":
+        return _PAUSED if stream.policy.status == "paused" else _DISCHARGED
     if not stream.history.points:
         return _CALM
-    rules, level = stream.care.rules, stream.history.level_at(-1)
+    rules, level = stream.policy.rules, stream.history.level_at(-1)
     if level < rules.calm_from:
         return _LOW_READING
     return _HIGH_READING if level > rules.calm_to else _CALM

@@ -20,6 +20,9 @@ SCHEMA = pl.Schema(
         "bound": pl.String(),  # "low", "high" or null
         "unit": pl.String(),  # null where neither the file nor an option states one
         "cadence_s": pl.Float64(),
+        "source": pl.String(),
+        "corrects": pl.Boolean(),  # with neither `value` nor `bound`, it withdraws a reading
+        "arrived": pl.Datetime("us", "UTC"),
         "origin": pl.String(),
         "row": pl.Int64(),
     }
@@ -39,7 +42,8 @@ class Recording:
             local = pl.col("time").dt.replace_time_zone(None) + pl.duration(minutes="utc_offset")
             rows = frame.select(SCHEMA.names()).with_columns(time=local).iter_rows()
             batch = []
-            for subject, signal, time, offset, value, bound, unit, cadence_s, origin, row in rows:
+            for subject, signal, time, offset, value, bound, unit, cadence_s, *rest in rows:
+                source, corrects, arrived, origin, row = rest
                 reading = Reading(
                     subject,
                     signal,
@@ -47,8 +51,11 @@ class Recording:
                     bound or value,
                     unit,
                     cadence_s,
+                    source,
                     limit=value if bound else None,
                     recorded=True,
+                    corrects=bool(corrects),
+                    arrived=arrived,
                 )
                 batch.append(Arrival(reading, position_of(played), origin, row))
                 played += 1

@@ -17,7 +17,7 @@ _TARGET_MARGIN = 0.2
 
 
 def episode_alerts(stream: Stream, changes: list[Change]) -> list[Alert]:
-    rules, unit = stream.care.rules.rules, stream.unit
+    rules, unit = stream.policy.rules.rules, stream.unit
     alerts = []
     for state, entry, run, parent_born in changes:
         rule = rules[entry.rule]
@@ -51,7 +51,7 @@ def raise_notice(stream: Stream, kind: str, notice: Notice, as_of: int, live: bo
 
 
 def raise_no_data(stream: Stream, as_of: int, live: bool) -> list[Alert]:
-    rules, level = stream.care.rules, _last_level(stream)
+    rules, level = stream.policy.rules, _last_level(stream)
     low = level < rules.calm_from or any(rules.rules[e.rule].low for e in stream.episodes.open)
     notice = Notice(stream.newest, "urgent" if low else "warning", last_value=last_value(stream))
     return raise_notice(stream, "no_data", notice, as_of, live)
@@ -124,7 +124,7 @@ def target_alerts(
 
 
 def end_targets(stream: Stream, metrics: list[str], reason: EndReason) -> list[Alert]:
-    severities = {target.metric: target.severity for target in stream.care.rules.targets}
+    severities = {target.metric: target.severity for target in stream.policy.rules.targets}
     alerts = []
     for metric in metrics:
         if stream.missed_targets and metric in stream.missed_targets:

@@ -40,7 +40,7 @@ def relearn_cadence(stream: Stream, index: int, declared: int) -> list[int]:
     times, stored = history.times_of(points), cadences_of(points.astype(np.uint8))
     earlier = int(stored[0]) if history.trimmed else 0
     given = np.where(points & DECLARED, stored, 0)
-    learnt = learn_cadences(times, given, stream.care.signal.usual_cadence, earlier)
+    learnt = learn_cadences(times, given, stream.policy.signal.usual_cadence, earlier)
     moved = (learnt != stored).nonzero()[0]
     places = real.nonzero()[0][moved]
     for place, cadence in zip(places.tolist(), learnt[moved].tolist(), strict=True):
@@ -77,7 +77,7 @@ def mend(
     fillable = [
         gap
         for gap in gaps
-        if stream.care.signal.filled and 0 < gap.absent * gap.cadence <= max_gap_minutes
+        if stream.policy.signal.filled and 0 < gap.absent * gap.cadence <= max_gap_minutes
     ]
     answers: dict[_Gap, Answer] = {}
     if fillable:
@@ -142,7 +142,7 @@ def _rewrite(
         kind = FILLED if gap.final else PROVISIONAL
         stream.provisional |= not gap.final
         times = fill_times(gap.left, gap.right, gap.absent)
-        rows = publishable_fill(stream.care.signal, fill).T.tolist()
+        rows = publishable_fill(stream.policy.signal, fill).T.tolist()
         for time, (level, lower, upper) in zip(times, rows, strict=True):
             if not is_free(time):
                 continue

@@ -51,7 +51,7 @@ class Hourly:
     def strike(self, stream: Stream, fresh: bool) -> None:
         stream.schedule()
         _trim(stream)
-        if stream.care.signal.context_only:
+        if stream.policy.signal.context_only:
             return
         stream.burden_at = stream.newest
         self._add_day(stream, fresh)
@@ -90,7 +90,7 @@ class Hourly:
     def _publish_days(self) -> None:
         alike: dict[Rules, list[_Day]] = defaultdict(list)
         for day in self._days:
-            alike[day.stream.care.rules].append(day)
+            alike[day.stream.policy.rules].append(day)
         self._days = []
         for rules, days in alike.items():
             columns = unpack(
@@ -107,7 +107,7 @@ class Hourly:
                     signal=rules.signal,
                     time=moment(day.time),
                     utc_offset_minutes=day.utc_offset,
-                    unit=day.stream.care.signal.unit,
+                    unit=day.stream.policy.signal.unit,
                     coverage=round(coverage, 3),
                     sufficient=coverage >= SUFFICIENT_COVERAGE,
                     measured=summary.measured,
@@ -146,5 +146,5 @@ def _trim(stream: Stream) -> None:
     history = stream.history
     oldest = (stream.newest - HISTORY_MS) // CHUNK_MS * CHUNK_MS
     if anchor := history.reading_from(history.find(oldest) - 1, -1):
-        stream.notes_changed |= stream.episodes.pass_over(history, stream.care.rules, anchor)
+        stream.notes_changed |= stream.episodes.pass_over(history, stream.policy.rules, anchor)
         history.drop_before(history.time_at(anchor))

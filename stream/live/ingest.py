@@ -15,7 +15,7 @@ from vitalmend.stream.live.registry import Ward
 from vitalmend.stream.live.state import Notice, Stream
 from vitalmend.stream.live.traces import STATUS_OF_KIND
 from vitalmend.stream.messages import SCHEMA_VERSION, Rejected, TracePoint
-from vitalmend.stream.readings import Arrival, UnusableError
+from vitalmend.stream.readings import Arrival, Fault, UnusableError
 from vitalmend.stream.signals import MEASURED, interpret
 from vitalmend.stream.time import EPOCH
 
@@ -37,6 +37,8 @@ class Admission:
     def admit(self, arrival: Arrival) -> Asking | None:
         """Returns the work that is left to do, unless the reading only needed appending."""
         reading, position = arrival.reading, arrival.position
+        if isinstance(reading, Fault) or reading.value is None:
+            return None
         try:
             stream = self._ward.streams[reading.subject][reading.signal]
         except KeyError:
@@ -52,7 +54,7 @@ class Admission:
         if not stream.changed:
             self._ward.mark_changed(stream)
 
-        local, care = reading.time, stream.care
+        local, policy = reading.time, stream.policy
         since_epoch = local - EPOCH
         microseconds = since_epoch.microseconds
         time = since_epoch.days * 86_400_000 + since_epoch.seconds * 1000 + microseconds // 1000
@@ -61,7 +63,7 @@ class Admission:
             self._refuse(stream, arrival, self._intake.now or time, ahead)
             return None
 
-        signal, value, unit = care.signal, reading.value, reading.unit
+        signal, value, unit = policy.signal, reading.value, reading.unit
         if unit is None and signal.name == "glucose":
             unit = self._glucose_unit
         if (
@@ -77,10 +79,10 @@ class Admission:
                 self._refuse(stream, arrival, time, error)
                 return None
 
-        if care.zone is None and local.tzinfo is UTC:
+        if policy.zone is None and local.tzinfo is UTC:
             utc, utc_offset = local, 0
         else:
-            offset = (local if care.zone is None else local.astimezone(care.zone)).utcoffset()
+            offset = (local if policy.zone is None else local.astimezone(policy.zone)).utcoffset()
             utc, utc_offset = (
                 EPOCH + since_epoch,
                 int(offset.total_seconds()) // 60 if offset else 0,
@@ -96,7 +98,7 @@ class Admission:
             sample = Sample(
                 time, microseconds % 1000, utc_offset, value, unit, level, kind, declared
             )
-            return self._take(stream, arrival, sample)
+            return self._take(stream, arrival, sample, reading.recorded)
 
         self._traces.append(
             TracePoint(
@@ -111,7 +113,12 @@ class Admission:
                 stream.revision,
             )
         )
-        history, episodes, rules, intake = stream.history, stream.episodes, care.rules, self._intake
+        history, episodes, rules, intake = (
+            stream.history,
+            stream.episodes,
+            policy.rules,
+            self._intake,
+        )
         point = history.pack(time, level, kind, cadence, utc_offset)
         stream.newest, stream.unit = time, unit
         stream.heard_at = intake.now or stream.heard_at
@@ -129,16 +136,16 @@ class Admission:
             intake.hourly.strike(stream, intake.is_fresh(stream, time))
         return None
 
-    def _take(self, stream: Stream, arrival: Arrival, sample: Sample) -> Asking:
+    def _take(self, stream: Stream, arrival: Arrival, sample: Sample, recorded: bool) -> Asking:
         try:
-            yield from self._intake.take(stream, sample, arrival.reading.recorded)
+            yield from self._intake.take(stream, sample, recorded)
         except UnusableError as error:
             self._reject(arrival, error)
 
     def _refuse(self, stream: Stream, arrival: Arrival, time: int, error: UnusableError) -> None:
         """Reject a value, and raise the notice that it calls for."""
         self._reject(arrival, error)
-        if stream.care.signal.context_only:
+        if stream.policy.signal.context_only:
             return
         if error.reason in _FAULTS or stream.signal == "glucose":
             kind, notice = "data_fault", Notice(time, "warning", time, detail=str(error))
@@ -165,7 +172,7 @@ class Admission:
 
 
 def _was_working(stream: Stream, time: int) -> bool:
-    care = stream.care
+    policy = stream.policy
     already_suspect = "signal_suspect" in (stream.notices or ())
-    recent = already_suspect or time - stream.newest <= care.fresh_ms(stream.cadence)
-    return care.expects_data and time > stream.newest and recent
+    recent = already_suspect or time - stream.newest <= policy.fresh_ms(stream.cadence)
+    return policy.expects_data and time > stream.newest and recent

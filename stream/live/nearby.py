@@ -21,12 +21,14 @@ class Crowd(NamedTuple):
 
 
 def crowd_around(stream: Stream, time: int) -> Crowd | None:
-    history, close = stream.history, stream.care.signal.close_ms
+    history, close = stream.history, stream.policy.signal.close_ms
     if time - _REACH_MS > stream.newest and not stream.bursts:
         return None
     start, stop = time - _REACH_MS, time + _REACH_MS
     readings = _readings(history, start, stop)
-    copies = history.copies.samples(start, stop, stream.care.signal.unit) if history.copies else []
+    copies = (
+        history.copies.samples(start, stop, stream.policy.signal.unit) if history.copies else []
+    )
     plain = {known: index for known, (index, kind) in readings.items() if kind != AVERAGED}
     first = last = time
     times = sorted([*plain, *(copy.time for copy in copies)])
@@ -50,7 +52,7 @@ def crowd_around(stream: Stream, time: int) -> Crowd | None:
 
 def meets_reading(stream: Stream, burst: Burst, time: int) -> bool:
     """Whether a backfill, growing at `time`, has come up to what the history holds."""
-    reach = stream.care.signal.close_ms + _MEAN_REACH_MS
+    reach = stream.policy.signal.close_ms + _MEAN_REACH_MS
     ahead = (time + 1, time + reach) if time == burst.last else (time - reach, time)
     return time < stream.newest and bool(_readings(stream.history, *ahead))
 

@@ -41,7 +41,7 @@ class Intake:
     def is_fresh(self, stream: Stream, time: int) -> bool:
         if self.now is None:
             return time >= stream.newest
-        return -self.config.max_skew_ms <= self.now - time <= stream.care.fresh_ms(stream.cadence)
+        return -self.config.max_skew_ms <= self.now - time <= stream.policy.fresh_ms(stream.cadence)
 
     def take(self, stream: Stream, sample: Sample, recorded: bool) -> Asking:
         """Raises UnusableError, before any change, if the reading cannot be placed."""
@@ -131,8 +131,8 @@ class Intake:
 
     def _note_silence(self, stream: Stream, time: int) -> None:
         """A recording has no timer, so its own gaps raise `no_data`."""
-        noticed = stream.newest + stream.care.silence_ms(stream.cadence)
-        if time > noticed and stream.care.expects_data:
+        noticed = stream.newest + stream.policy.silence_ms(stream.cadence)
+        if time > noticed and stream.policy.expects_data:
             self.out.alerts += alerts.raise_no_data(stream, noticed, live=self.now is None)
             stream.revision += 1
 
@@ -166,7 +166,7 @@ class Intake:
         )
 
         stream.refresh()
-        rules, episodes = stream.care.rules, stream.episodes
+        rules, episodes = stream.policy.rules, stream.episodes
         # A reading stamped ahead of the clock must not make the true ones look late.
         overtaken = self.now is not None and before > self.now and replaces is None
         fresh = self.is_fresh(stream, time)
@@ -221,7 +221,7 @@ class Intake:
 
     def _drop_history(self, stream: Stream) -> None:
         history, episodes = stream.history, stream.episodes
-        changes = episodes.end_open(history, stream.care.rules, "signal_lost")
+        changes = episodes.end_open(history, stream.policy.rules, "signal_lost")
         self.out.alerts += alerts.episode_alerts(stream, changes)
         for entry in episodes.take_closed(lambda *_: True):
             history.touch_chunk(entry.closed_at)

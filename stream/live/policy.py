@@ -11,7 +11,7 @@ from vitalmend.stream.subjects import SubjectSettings, zone_named
 
 
 @dataclass(frozen=True, slots=True)
-class Care:
+class Policy:
     signal: Signal
     rules: Rules
     zone: ZoneInfo | None
@@ -36,9 +36,9 @@ def _patience_ms(cadence: int) -> int:
     return (3 * cadence + 5) * MINUTE_MS  # 8, 20 and 50 minutes
 
 
-def care_for(signal: Signal, config: EngineConfig, own: SubjectSettings | None) -> Care:
+def policy_for(signal: Signal, config: EngineConfig, own: SubjectSettings | None) -> Policy:
     own = own or SubjectSettings()
-    return Care(
+    return Policy(
         signal,
         rules_for(
             signal.name, own.profile or config.profile, {**config.thresholds, **own.thresholds}

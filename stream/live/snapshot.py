@@ -142,8 +142,10 @@ def _load(stream: Stream, parts: Mapping[str, bytes]) -> None:
             episodes.checkpoint, episodes.checkpoint_runs = notes.checkpoint, notes.checkpoint_runs
         elif signal == stream.signal and part:
             chunks[int(part)] = msgspec.msgpack.decode(content[1:], type=_Chunk)
-    if thresholds != stream.care.rules.moved_thresholds:
-        stream.care = replace(stream.care, rules=rules_for(stream.signal, "default", thresholds))
+    if thresholds != stream.policy.rules.moved_thresholds:
+        stream.policy = replace(
+            stream.policy, rules=rules_for(stream.signal, "default", thresholds)
+        )
     stretches = [*(chunks[chunk].points for chunk in sorted(chunks)), head.tail]
     # `frombytes` leaves room to grow: else the next reading moves the log, and leaves a hole.
     for place, log in enumerate((history.points, history.intervals, history.microseconds)):
@@ -203,6 +205,6 @@ def _notes(stream: Stream) -> bytes:
         stream.outbox,
         episodes.checkpoint,
         episodes.checkpoint_runs,
-        stream.care.rules.moved_thresholds,
+        stream.policy.rules.moved_thresholds,
     )
     return _FORMAT_BYTE + _encode(notes)

@@ -10,7 +10,7 @@ from vitalmend.stream.history.cadence import STEADY
 from vitalmend.stream.history.copies import Burst
 from vitalmend.stream.history.log import History, cadence_of, steps_per_unit, utc_offset_of
 from vitalmend.stream.live.episode_tracker import Follower
-from vitalmend.stream.live.policy import Care
+from vitalmend.stream.live.policy import Policy
 from vitalmend.stream.messages import Alert, Severity
 from vitalmend.stream.time import FOREVER, NEVER
 
@@ -34,7 +34,6 @@ class Stream:
         "bursts",
         "cache",
         "cadence",
-        "care",
         "changed",
         "due",
         "episodes",
@@ -45,6 +44,7 @@ class Stream:
         "notes_changed",
         "notices",
         "outbox",
+        "policy",
         "provisional",
         "revision",
         "signal",
@@ -53,11 +53,11 @@ class Stream:
         "unit",
     )
 
-    def __init__(self, subject: str, care: Care, now: int | None) -> None:
+    def __init__(self, subject: str, policy: Policy, now: int | None) -> None:
         self.subject = subject
-        self.signal = care.signal.name
-        self.care = care
-        self.unit = care.signal.unit  # of the newest reading; fills and alerts use it
+        self.signal = policy.signal.name
+        self.policy = policy
+        self.unit = policy.signal.unit  # of the newest reading; fills and alerts use it
         self.history = History(steps_per_unit(self.signal))
         self.episodes = Follower()
         self.applied = -1  # the position of the last input
@@ -75,7 +75,7 @@ class Stream:
         self.notes_changed = False  # notices, missed targets, outbox or checkpoint
         self.cache: DayCache | None = None
         self.newest = NEVER  # the stream's own clock
-        self.cadence = care.signal.usual_cadence
+        self.cadence = policy.signal.usual_cadence
         self.steady = _NEVER_STEADY  # a reading this long after the newest only needs appending
         self.due = NEVER  # the next hourly work
 
@@ -93,7 +93,7 @@ class Stream:
         copies = self.history.copies
         crowded = self.bursts or (copies and copies.between(self.newest, FOREVER))
         if not (crowded or self.provisional or self.notices or self.outbox):
-            self.steady = _steady(cadence, self.care.signal.close_ms)
+            self.steady = _steady(cadence, self.policy.signal.close_ms)
 
     def schedule(self) -> None:
         # Each subject's hours begin at a minute of their own, which spreads the work.

@@ -20,8 +20,8 @@ def tick(ward: Ward, now: int, most: float) -> list[Alert]:
         if silence > HISTORY_MS:
             expired.append(stream)
         elif (
-            silence > stream.care.silence_ms(stream.cadence)
-            and stream.care.expects_data
+            silence > stream.policy.silence_ms(stream.cadence)
+            and stream.policy.expects_data
             and stream.history.points
             and "no_data" not in (stream.notices or ())
         ):
@@ -39,7 +39,7 @@ def configure(ward: Ward, subject: str, settings: SubjectSettings | None) -> lis
         ward.settings[subject] = settings
     streams = list(ward.streams.get(subject, {}).values())
     for stream in streams:
-        ward.renew_care(stream)
+        ward.renew_policy(stream)
     return apply_status(ward, streams)
 
 
@@ -48,13 +48,13 @@ def apply_status(ward: Ward, streams: list[Stream]) -> list[Alert]:
     ended = []
     for stream in streams:
         stream.revision += 1
-        if stream.care.status == "discharged":
+        if stream.policy.status == "discharged":
             own = _end_everything(stream, "discharged")
         else:
-            targets = {target.metric for target in stream.care.rules.targets}
+            targets = {target.metric for target in stream.policy.rules.targets}
             dropped = [metric for metric in stream.missed_targets or () if metric not in targets]
             own = alerts.end_targets(stream, dropped, "recovered")
-            if stream.care.status == "paused":
+            if stream.policy.status == "paused":
                 own += alerts.end_notices(stream, ["no_data"], stream.newest, "paused")
         if own:
             ended += _kept(ward, stream, own)
@@ -75,7 +75,7 @@ def drop(ward: Ward, streams: list[Stream], reason: EndReason) -> list[Alert]:
 def _end_everything(stream: Stream, reason: EndReason) -> list[Alert]:
     ended = []
     if stream.episodes.open:
-        changes = stream.episodes.end_open(stream.history, stream.care.rules, reason)
+        changes = stream.episodes.end_open(stream.history, stream.policy.rules, reason)
         ended = alerts.episode_alerts(stream, changes)
     ended += alerts.end_notices(stream, list(stream.notices or ()), stream.newest, reason)
     return ended + alerts.end_targets(stream, list(stream.missed_targets or ()), reason)

@@ -172,7 +172,7 @@ def test_whole_recordings_are_cleaned_and_filled_like_live_feeds(seed):
     rows = [
         (r.subject, r.signal, r.time, 0)
         + ((None, "low") if r.value == "low" else (r.value, None))
-        + (None, None, "test", row)
+        + (None, None, None, None, None, "test", row)
         for row, r in enumerate(readings)
     ]
     series, _ = clean(Recording(pl.DataFrame(rows, SCHEMA, orient="row")))

@@ -20,6 +20,9 @@ DRAFT: dict[str, pl.DataType | type[pl.DataType]] = {
     "bound": pl.String,
     "unit": pl.String,
     "cadence_s": pl.Float64,
+    "source": pl.String,
+    "corrects": pl.Boolean,
+    "arrived": pl.Datetime("us", "UTC"),
     "device": pl.String,  # with `ticks`, a clock that never steps back
     "ticks": pl.Float64,
 }

@@ -44,6 +44,8 @@ def exact_reading(payload: bytes) -> Reading | None:
         reading = _decode(payload)
     except (msgspec.DecodeError, ValueError, RecursionError):
         return None
+    if reading.value is None and not reading.corrects:
+        return None
     if FIRST_YEAR <= reading.time.year <= LAST_YEAR and payload.find(b'"status"') < 0:
         return reading
     return None
