@@ -30,6 +30,11 @@ class Summary(NamedTuple):
     with_fills: Metrics
 
 
+def coverage(measured_minutes: float, span_ms: int) -> float:
+    """The measured share of a period, from 0 to 1."""
+    return min(measured_minutes * MINUTE_MS / span_ms, 1.0)
+
+
 def summarise(points: Columns, starts: NDArray[np.intp], rules: Rules) -> list[Summary]:
     """One summary per stretch of `points`. Each starts at an index in `starts`, and has a point."""
     sums = _Sums(points, starts, rules.signal)

@@ -108,6 +108,10 @@ class Engine:
         """Raise `no_data`, and drop streams silent past the history's span: `most` at a time."""
         return Output(alerts=timers.tick(self._ward, now, most))
 
+    def next_timer(self) -> int | None:
+        """The clock time at which `tick` next has work, if it ever has."""
+        return min((timers.due(stream) for stream in self._ward), default=None)
+
     def configure(self, subject: str, settings: SubjectSettings | None) -> Output:
         return Output(alerts=timers.configure(self._ward, subject, settings))
 

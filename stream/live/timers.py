@@ -30,6 +30,13 @@ def tick(ward: Ward, now: int, most: float) -> list[Alert]:
     return raised + drop(ward, expired, "signal_lost")
 
 
+def due(stream: Stream) -> int:
+    waits = stream.policy.expects_data and stream.history.points
+    waits = waits and "no_data" not in (stream.notices or ())
+    silence = stream.policy.silence_ms(stream.cadence) if waits else HISTORY_MS
+    return (stream.heard_at or 0) + silence + 1
+
+
 def configure(ward: Ward, subject: str, settings: SubjectSettings | None) -> list[Alert]:
     if ward.settings.get(subject) == settings:
         return []
