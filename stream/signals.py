@@ -1,60 +1,232 @@
-"""The signals, their units, and which values can be believed."""
+"""The table of signals: all that is particular to each, and which values can be believed."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from vitalmend.stream.readings import UnusableError
 
-MG_DL, MMOL_L = "mg/dL", "mmol/L"
+MG_DL, MMOL_L, MMHG, KPA, CELSIUS, FAHRENHEIT = "mg/dL", "mmol/L", "mmHg", "kPa", "°C", "°F"
 MG_DL_PER_MMOL_L = 18.0
 
 # What a point of a history is. Kinds under FILLED come from real readings.
 MEASURED, BELOW_RANGE, ABOVE_RANGE, AVERAGED, FILLED, PROVISIONAL, MISSING = range(7)
 
-# Under this, glucose with no stated unit is more likely mmol/L, and may be a severe high.
-_LOWEST_UNSTATED_GLUCOSE = 34.0
-# The consensus edges are round numbers in both units, so they do not convert exactly.
-_EDGES = ((3.9, 70.0), (7.8, 140.0), (13.9, 250.0))
-_GLUCOSE_LIMITS = {MG_DL: {"low": 40.0, "high": 400.0}, MMOL_L: {"low": 2.2, "high": 22.2}}
-
 
 @dataclass(frozen=True, slots=True)
+class Unit:
+    """A value in this unit is the level `(value - zero) * size` in its signal's default unit."""
+
+    spellings: str  # in lower case, with no spaces; numbers are MDC codes
+    decimals: int = 0  # shown to people
+    size: float = 1.0
+    zero: float = 0.0
+    published_decimals: int = 2
+    # Clinical edges that are round numbers in both units, and so do not convert exactly.
+    edges: tuple[tuple[float, float], ...] = ()
+
+
+UNITS = {
+    MG_DL: Unit("mg/dl mgdl 264274"),
+    MMOL_L: Unit(
+        "mmol/l mmol 266866",
+        decimals=1,
+        size=MG_DL_PER_MMOL_L,
+        edges=((3.9, 70.0), (7.8, 140.0), (13.9, 250.0)),
+    ),
+    MMHG: Unit("mmhg mm[hg] 266016"),
+    KPA: Unit("kpa 265987", decimals=1, size=7.50062),
+    "/min": Unit(
+        "/min 1/min bpm rpm beats/min breaths/min count/min insp/min perminute "
+        "264672 264864 264896 264928"
+    ),
+    "%": Unit("% 262688"),
+    CELSIUS: Unit("°c ℃ ºc oc c cel degc deg.c celsius degreesc 268192", decimals=1),
+    FAHRENHEIT: Unit(
+        "°f ℉ ºf of f [degf] degf deg.f fahrenheit degreesf 266560",
+        decimals=1,
+        size=5 / 9,
+        zero=32.0,
+        published_decimals=1,
+    ),
+    "1": Unit(""),
+}
+_UNIT_OF_SPELLING = {word: name for name, unit in UNITS.items() for word in unit.spellings.split()}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Signal:
     name: str
+    label: str
+    short_label: str
+
+    # Values. Levels, limits and thresholds are all in `unit`.
     unit: str
-    unit_spellings: frozenset[str]  # in lower case
-    lowest: float  # the possible values, both ends included
+    other_unit: str | None = None  # readings that come in it are published in it
+    any_unit: bool = False  # every device has its own scale
+    lowest: float  # the possible levels, both ends included
     highest: float
-    usual_cadence: int  # minutes, assumed until a second reading comes
-    filled: bool = True
-    context_only: bool = False
+    ambiguous_below: float = 0.0  # a smaller number with no unit may be in `other_unit`
+    sensor_range: tuple[float, float] | None = None  # what Low and High mean, given no `limit`
+
+    # Time
+    usual_cadence: int = 1  # minutes, assumed until a second reading comes
+    spot: bool = False  # taken when someone chooses, so at no cadence
     close_ms: int = 25_000  # readings this close may be copies; it is no feed's usual interval
-    lowest_plain: float = field(init=False)  # from here up, a number needs no unit
+
+    # What is done with it
+    filled: bool = False
+    context_only: bool = False  # it helps to fill others, and has no alerts or burden
+    cgm: bool = False  # it has time in ranges, daily targets, embeddings and forecasts
+
+    # What inputs call it. Each is a list of words, the best first.
+    headers: str  # in tables, as lower-case letters and digits
+    channels: str = ""  # in WFDB records, likewise
+    codes: str = ""  # LOINC and ISO/IEEE 11073 (MDC), in FHIR and HL7
+    cuff_of: str | None = None  # the arterial signal that this one measures with a cuff
+
+    # Charts
+    axis: tuple[int, int, int]  # the least that an axis shows, and the step by which it grows
+    spiky: bool = False  # flushing the line gives spikes, which an axis should not follow
+    chart_hours: int = 3
+    trend_step: float | None = None  # the change per minute that tilts the arrow
+
+    lowest_plain: float = field(init=False)  # from here up to `highest`, a number needs no unit
 
     def __post_init__(self) -> None:
-        plain = _LOWEST_UNSTATED_GLUCOSE if self.name == "glucose" else self.lowest
-        object.__setattr__(self, "lowest_plain", plain)
+        object.__setattr__(self, "lowest_plain", max(self.lowest, self.ambiguous_below))
 
 
-_PRESSURE = frozenset({"mmhg", "mm[hg]", "mm hg"})
-_RATE = frozenset({"/min", "1/min", "bpm", "beats/min", "breaths/min", "per minute"})
-
-SIGNALS = {
-    signal.name: signal
-    for signal in (
-        # Receivers report their own faults as glucose values from 1 to 12.
-        Signal("glucose", MG_DL, frozenset({"mg/dl", "mgdl"}), 13, 1000, 5, close_ms=40_000),
-        Signal("map", "mmHg", _PRESSURE, 1, 299.9, 1),
-        Signal("map_cuff", "mmHg", _PRESSURE, 1, 299.9, 15, filled=False),
-        Signal("heart_rate", "/min", _RATE, 1, 299.9, 1),
-        Signal("resp_rate", "/min", _RATE, 0.1, 69.9, 1),
-        Signal("spo2", "%", frozenset({"%"}), 1, 100, 1, filled=False, context_only=True),
-        Signal("activity", "1", frozenset(), 0, 1e6, 1, filled=False, context_only=True),
+def _by_cuff(
+    arterial: Signal, label: str, short_label: str, *, headers: str, channels: str, codes: str
+) -> Signal:
+    return replace(
+        arterial,
+        name=f"{arterial.name}_cuff",
+        label=label,
+        short_label=short_label,
+        usual_cadence=15,
+        spot=True,
+        filled=False,
+        headers=headers,
+        channels=channels,
+        codes=codes,
+        cuff_of=arterial.name,
+        spiky=False,
     )
-}
+
+
+GLUCOSE = Signal(
+    name="glucose", label="Glucose", short_label="Glucose",
+    unit=MG_DL, other_unit=MMOL_L,
+    lowest=13, highest=1000,  # receivers report their own faults as values from 1 to 12
+    ambiguous_below=34, sensor_range=(40.0, 400.0),
+    usual_cadence=5, close_ms=40_000, filled=True, cgm=True,
+    headers="cgmglucosevalue sensorglucose historicglucose sensorreading glucose glucosevalue "
+    "glucoselevel sgv cgm gl glukose glucosa glucosio glicose glykemie glycemie glicemia",
+    codes="99504-3 105272-9",
+    axis=(0, 300, 50), chart_hours=12, trend_step=1.0,
+)  # fmt: skip
+_MAP = Signal(
+    name="map", label="Mean arterial pressure", short_label="Arterial MAP",
+    unit=MMHG, other_unit=KPA, lowest=1, highest=299.9, filled=True,
+    headers="map meanarterialpressure abpmean artmean abpm systemicmean arterialbloodpressuremean "
+    "artbpmean arterialbpmean mbp meanbp meanbloodpressure",
+    channels="abpmean artmean",  # PAPMean is pulmonary
+    codes="8478-0 76214-6 150035 150039",
+    axis=(40, 120, 20), spiky=True, trend_step=0.5,
+)  # fmt: skip
+_SBP = Signal(
+    name="sbp", label="Systolic arterial pressure", short_label="Arterial systolic",
+    unit=MMHG, other_unit=KPA, lowest=1, highest=399.9,
+    headers="sbp abpsys artsys abps systemicsystolic arterialbloodpressuresystolic artbpsystolic "
+    "arterialbpsystolic systolic systolicbp systolicbloodpressure systolicpressure sysbp bpsys sys",
+    channels="abpsys artsys",
+    codes="8480-6 76215-3 150033 150037",
+    axis=(60, 180, 20), spiky=True, trend_step=0.7,
+)  # fmt: skip
+_DBP = Signal(
+    name="dbp", label="Diastolic arterial pressure", short_label="Arterial diastolic",
+    unit=MMHG, other_unit=KPA, lowest=1, highest=299.9,
+    headers="dbp abpdias abpdia artdias artdia abpd systemicdiastolic "
+    "arterialbloodpressurediastolic artbpdiastolic arterialbpdiastolic diastolic diastolicbp "
+    "diastolicbloodpressure diastolicpressure diasbp diabp bpdia dia",
+    channels="abpdias artdias",
+    codes="8462-4 76213-8 150034 150038",
+    axis=(20, 100, 20), spiky=True, trend_step=0.4,
+)  # fmt: skip
+
+_TABLE = (
+    GLUCOSE,
+    _MAP,
+    _by_cuff(
+        _MAP, "Mean cuff pressure", "Cuff MAP",
+        headers="mapcuff cuffmap nbpmean nibpmean nibpmap nbpm mbpni noninvasivemean "
+        "noninvasivebloodpressuremean",
+        channels="nbpmean nibpmean",
+        codes="76536-2 150023 150303",
+    ),
+    _SBP,
+    _by_cuff(
+        _SBP, "Systolic cuff pressure", "Cuff systolic",
+        headers="sbpcuff cuffsbp systoliccuff cuffsystolic nbpsys nibpsys nibpsystolic nbps sbpni "
+        "noninvasivesystolic noninvasivebloodpressuresystolic",
+        channels="nbpsys nibpsys",
+        codes="76534-7 150021 150301",
+    ),
+    _DBP,
+    _by_cuff(
+        _DBP, "Diastolic cuff pressure", "Cuff diastolic",
+        headers="dbpcuff cuffdbp diastoliccuff cuffdiastolic nbpdias nbpdia nibpdias nibpdia "
+        "nibpdiastolic nbpd dbpni noninvasivediastolic noninvasivebloodpressurediastolic",
+        channels="nbpdias nibpdias",
+        codes="76535-4 150022 150302",
+    ),
+    Signal(
+        name="heart_rate", label="Heart rate", short_label="Heart rate",
+        unit="/min", lowest=1, highest=299.9, filled=True,
+        headers="heartrate hr pulse pulserate herzfrequenz puls",
+        channels="hr pulse",
+        codes="8867-4 147842 149530",
+        axis=(20, 160, 20), trend_step=0.7,
+    ),
+    Signal(
+        name="resp_rate", label="Respiratory rate", short_label="Respiration",
+        unit="/min", lowest=0.1, highest=69.9, filled=True,
+        headers="resprate respiratoryrate respirationrate respiration resp atemfrequenz",
+        channels="resp",
+        codes="9279-1 151562 151578",
+        axis=(0, 40, 10), trend_step=0.2,
+    ),
+    Signal(
+        name="spo2", label="Oxygen saturation", short_label="SpO₂",
+        unit="%", lowest=1, highest=100,
+        headers="spo2 o2saturationpulseoxymetry sao2 o2sat oxygensaturation o2saturation",
+        channels="spo2",
+        codes="2708-6 59408-5 150456",
+        axis=(80, 100, 5), trend_step=0.2,
+    ),
+    Signal(
+        name="temperature", label="Temperature", short_label="Temperature",
+        unit=CELSIUS, other_unit=FAHRENHEIT, lowest=10, highest=47,
+        usual_cadence=60, spot=True,
+        headers="temperature bodytemperature temp tempc tempf temperaturec temperaturef "
+        "temperaturecelsius temperaturefahrenheit temperatur temperatura",
+        channels="temp tblood bloodt tcore trect tesoph temp1 t1",
+        codes="8310-5 8328-7 8329-5 8331-1 8332-9 8333-7 "
+        "150344 150364 150368 150392 188420 188424 188428 188452",
+        axis=(34, 40, 1),
+    ),
+    Signal(
+        name="activity", label="Activity", short_label="Activity",
+        unit="1", any_unit=True, lowest=0, highest=1e6, context_only=True,
+        headers="activity",
+        axis=(0, 100, 100),
+    ),
+)  # fmt: skip
+SIGNALS = {signal.name: signal for signal in _TABLE}
 
 
 def signal_named(name: str) -> Signal:
@@ -63,62 +235,81 @@ def signal_named(name: str) -> Signal:
     return SIGNALS[name]
 
 
+def unit_spelled(text: str) -> str | None:
+    """Our name for a unit, however it is written. None if it is none of ours."""
+    return _UNIT_OF_SPELLING.get("".join(text.lower().split()))
+
+
 def interpret(
     signal: Signal, value: float | str, unit: str | None, limit: float | None = None
 ) -> tuple[float, str, float, int]:
     """Check one value. Returns it as published, its unit, it in the default unit, and its kind."""
     stated = unit is not None
-    unit = _spell_unit(signal, unit)
+    unit = _unit_of(signal, unit)
     kind = MEASURED
     if isinstance(value, str):
         kind = BELOW_RANGE if value == "low" else ABOVE_RANGE
-        if limit is None and signal.name != "glucose":
-            raise UnusableError("invalid_value", f'a "{value}" {signal.name} needs its `limit`')
-        value = _GLUCOSE_LIMITS[unit][value] if limit is None else limit
+        if limit is None:
+            if signal.sensor_range is None:
+                raise UnusableError("invalid_value", f'a "{value}" {signal.name} needs its `limit`')
+            usual = signal.sensor_range[kind == ABOVE_RANGE]
+            limit = round(in_unit(usual, unit), UNITS[unit].decimals)
+        value = limit
     if not math.isfinite(value):
         raise UnusableError("invalid_value", "the value is not a finite number")
     if value <= 0 < signal.lowest:
         raise UnusableError("no_signal", "zero and negative values mean no signal")
-    if signal.name == "glucose" and not stated and value < _LOWEST_UNSTATED_GLUCOSE:
+    if not stated and value < signal.ambiguous_below:
         raise UnusableError(
-            "ambiguous_unit", "glucose under 34 with no unit is probably mmol/L: state the unit"
+            "ambiguous_unit",
+            f"{signal.name} under {signal.ambiguous_below:g} with no unit is probably "
+            f"{signal.other_unit}: state the unit",
         )
-    level = to_mg_dl(value) if unit == MMOL_L else value
+    if not stated and signal.other_unit and value > signal.highest:
+        unit = signal.other_unit  # 98.6 can only be °F
+    level = to_level(value, unit)
     if not signal.lowest <= level <= signal.highest:
-        raise UnusableError("impossible_value", f"not a possible {signal.name} in {unit}")
+        shown = unit if stated else signal.unit
+        raise UnusableError("impossible_value", f"not a possible {signal.name} in {shown}")
     return value, unit, level, kind
 
 
-def _spell_unit(signal: Signal, unit: str | None) -> str:
-    if unit is None or signal.name == "activity":  # every device has its own activity scale
+def _unit_of(signal: Signal, text: str | None) -> str:
+    if text is None or signal.any_unit:
         return signal.unit
-    spelling = unit.strip().lower()
-    if spelling in signal.unit_spellings:
-        return signal.unit
-    if signal.name == "glucose" and spelling in ("mmol/l", "mmol"):
-        return MMOL_L
-    raise UnusableError("unknown_unit", f"not a unit of {signal.name}, which is in {signal.unit}")
+    unit = unit_spelled(text)
+    if unit is None or unit not in (signal.unit, signal.other_unit):
+        raise UnusableError(
+            "unknown_unit", f"not a unit of {signal.name}, which is in {signal.unit}"
+        )
+    return unit
 
 
-def to_mg_dl(mmol_l: float) -> float:
-    """Convert so that a value stays on the side of each clinical edge where its source has it."""
-    level = round(mmol_l * MG_DL_PER_MMOL_L, 2)
-    for edge_mmol_l, edge in _EDGES:
-        if mmol_l == edge_mmol_l:
+def to_level(value: float, unit: str) -> float:
+    """A value in the default unit, on the side of each clinical edge where its source has it."""
+    scale = UNITS[unit]
+    if scale.size == 1:
+        return value
+    level = round((value - scale.zero) * scale.size, 2)
+    for own_edge, edge in scale.edges:
+        if value == own_edge:
             return edge
-        if mmol_l < edge_mmol_l and level >= edge:
+        if value < own_edge and level >= edge:
             return edge - 0.01
     return level
 
 
+def to_mg_dl(mmol_l: float) -> float:
+    return to_level(mmol_l, MMOL_L)
+
+
 def in_unit(level: float, unit: str) -> float:
     """A level in the default unit, as it is published in `unit`."""
-    if unit != MMOL_L:
-        return round(level, 2)
-    for edge_mmol_l, edge in _EDGES:
+    scale = UNITS[unit]
+    for own_edge, edge in scale.edges:
         if level == edge:
-            return edge_mmol_l
-    return round(level / MG_DL_PER_MMOL_L, 2)
+            return own_edge
+    return round(level / scale.size + scale.zero, scale.published_decimals)
 
 
 def publishable_fill(signal: Signal, fill: ArrayLike) -> NDArray[np.float64]:

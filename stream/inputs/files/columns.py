@@ -18,16 +18,11 @@ _NAMES = {
     "status": "status",
     "lower": "lower",
     "upper": "upper",
+    "p_below": "pbelow",
+    "p_above": "pabove",
     "cadence_s": "cadences",
     "utc_offset": "utcoffsetminutes",
-    "glucose": "glucose glucosevalue glucoselevel sensorglucose historicglucose sgv cgm gl glukose",
-    "map": "map meanarterialpressure abpmean artmean",
-    "map_cuff": "mapcuff cuffmap nbpmean nibpmean",
-    "heart_rate": "heartrate hr pulse",
-    "resp_rate": "resprate respiratoryrate respirationrate resp",
-    "spo2": "spo2",
-    "activity": "activity",
-}
+} | {name: signal.headers for name, signal in SIGNALS.items()}
 _RANKS = {
     name: (role, rank) for role, names in _NAMES.items() for rank, name in enumerate(names.split())
 }

@@ -10,7 +10,7 @@ from vitalmend.stream.inputs.files.headers import squeezed
 from vitalmend.stream.inputs.files.options import DecimalMark
 from vitalmend.stream.inputs.files.source import Source
 from vitalmend.stream.inputs.payloads.entries import LOWEST_GLUCOSE, glucose_unit_in
-from vitalmend.stream.signals import SIGNALS
+from vitalmend.stream.signals import unit_spelled
 
 _LOW = "low lo niedrig tief bajo baja bas basse basso baixo laag lag lav matala niski nizka"
 _HIGH = "high hi hoch alto alta haut haute eleve elevee hoog hog høy høj korkea wysoki vysoka"
@@ -20,7 +20,6 @@ _VALUE = re.compile(
     r"(?P<side>[<>≤≥]?)=?\s*"
     r"(?P<number>[+-]?(?:\d[\d ]*)?[.,]?\d[\d.,]*(?:e[+-]?\d+)?)\s*(?P<unit>\D*)"
 )
-_UNITS = {spelling for signal in SIGNALS.values() for spelling in signal.unit_spellings}
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
 _ANSWER = pl.Schema(
     {
@@ -104,7 +103,7 @@ def unit_in(text: str) -> str | None:
     spelling = text.strip(" ()[]").lower()
     if re.fullmatch(r"mg[\W_]*dl|mmol([\W_]*l)?", spelling):
         return glucose_unit_in(spelling)
-    return spelling if spelling in _UNITS else None
+    return None if spelling.isdigit() else unit_spelled(spelling)
 
 
 def _widened(singles: pl.Series) -> pl.Series:
