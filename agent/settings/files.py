@@ -13,6 +13,7 @@ from vitalmend.stream.messages import Rejected
 from vitalmend.stream.readings import MAX_SUBJECT_LENGTH, InputError
 
 if TYPE_CHECKING:
+    from vitalmend.stream.inputs.files import ReadOptions
     from vitalmend.stream.inputs.recording import Recording
 
 _ROWS_SHOWN = 3
@@ -45,11 +46,10 @@ class FileSettings(LocaleSettings):
             raise ValueError("not a text encoding such as utf-8, cp1252 or utf-16") from None
         return encoding
 
-    def read(self, paths: Sequence[Path]) -> "Recording":
-        """Read the files, and say on standard error what was skipped and why."""
-        from vitalmend.stream.inputs.files import ReadOptions, read_files
+    def read_options(self) -> "ReadOptions":
+        from vitalmend.stream.inputs.files import ReadOptions
 
-        options = ReadOptions(
+        return ReadOptions(
             zone=self.zone,
             unit=self.unit,
             subject=self.subject,
@@ -58,7 +58,12 @@ class FileSettings(LocaleSettings):
             encoding=self.encoding,
             columns=_headers_by_role(self.columns),
         )
-        recording = read_files(paths, options)
+
+    def read(self, paths: Sequence[Path]) -> "Recording":
+        """Read the files, and say on standard error what was skipped and why."""
+        from vitalmend.stream.inputs.files import read_files
+
+        recording = read_files(paths, self.read_options())
         for note in recording.notes:
             click.echo(note, err=True)
         explain_skipped(recording.rejected)
@@ -68,7 +73,13 @@ class FileSettings(LocaleSettings):
 
 
 def explain_skipped(rejected: Iterable[Rejected]) -> None:
-    """One line on standard error for each file and cause."""
+    for line in skipped_lines(rejected):
+        click.echo(line, err=True)
+
+
+def skipped_lines(rejected: Iterable[Rejected]) -> list[str]:
+    """One line for each file and cause."""
+    lines = []
     rows: dict[tuple[str, str, str], list[int]] = {}
     for item in rejected:
         rows.setdefault((item.origin, item.reason, item.detail), []).append(item.offset)
@@ -76,7 +87,8 @@ def explain_skipped(rejected: Iterable[Rejected]) -> None:
         shown = ", ".join(map(str, numbers[:_ROWS_SHOWN]))
         more = " ..." if len(numbers) > _ROWS_SHOWN else ""
         where = f"row {shown}" if len(numbers) == 1 else f"rows {shown}{more}"
-        click.echo(f"{origin}: skipped {len(numbers):,} ({where}), {reason}: {detail}", err=True)
+        lines.append(f"{origin}: skipped {len(numbers):,} ({where}), {reason}: {detail}")
+    return lines
 
 
 def _headers_by_role(columns: str | None) -> dict[str, str]:

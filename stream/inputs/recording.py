@@ -16,6 +16,7 @@ SCHEMA = pl.Schema(
         "signal": pl.String(),
         "time": pl.Datetime("us", "UTC"),
         "utc_offset": pl.Int16(),  # minutes
+        "zoned": pl.Boolean(),  # whether the input itself gave the time an offset or a zone
         "value": pl.Float64(),  # with `bound`, the sensor's limit, or null for the usual one
         "bound": pl.String(),  # "low", "high" or null
         "unit": pl.String(),  # null where neither the file nor an option states one
@@ -36,11 +37,15 @@ class Recording:
     readings: pl.DataFrame
     rejected: list[Rejected] = field(default_factory=list)
 
-    def batches(self, size: int = 20_000) -> Iterator[list[Arrival]]:
+    def batches(self, size: int = 20_000, recorded: bool = True) -> Iterator[list[Arrival]]:
         played = 0
         for frame in self.readings.iter_slices(size):
             local = pl.col("time").dt.replace_time_zone(None) + pl.duration(minutes="utc_offset")
-            rows = frame.select(SCHEMA.names()).with_columns(time=local).iter_rows()
+            rows = (
+                frame.select(name for name in SCHEMA if name != "zoned")
+                .with_columns(time=local)
+                .iter_rows()
+            )
             batch = []
             for subject, signal, time, offset, value, bound, unit, cadence_s, *rest in rows:
                 source, corrects, arrived, origin, row = rest
@@ -53,7 +58,7 @@ class Recording:
                     cadence_s,
                     source,
                     limit=value if bound else None,
-                    recorded=True,
+                    recorded=recorded,
                     corrects=bool(corrects),
                     arrived=arrived,
                 )

@@ -1,6 +1,7 @@
 """From paths to one recording: which files, which reader, whose readings, in what order."""
 
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -32,10 +33,27 @@ class FileRecording(Recording):
     notes: list[str] = field(default_factory=list)  # what else was left out or assumed
 
 
-def read_files(paths: Sequence[Path], options: ReadOptions = _DEFAULTS) -> FileRecording:
-    """Raises `InputError` for a file that cannot be read. Unusable rows go to `rejected`."""
+def read_files(
+    inputs: Sequence[Path | pl.DataFrame], options: ReadOptions = _DEFAULTS
+) -> FileRecording:
+    """Read files, folders, frames and `Path("-")`, which is standard input.
+
+    Raises `InputError` for one that cannot be read. Unusable rows go to `rejected`.
+    """
     recording = FileRecording(SCHEMA.to_frame())
     drafts: list[tuple[Source, pl.DataFrame]] = []
+    paths = []
+    for given in inputs:
+        if isinstance(given, pl.DataFrame):
+            from vitalmend.stream.inputs.files.plain_table import read_frame
+
+            source = Source(Path("frame"), options)
+            drafts.append((source, as_draft(read_frame(given, source))))
+        elif given == Path("-"):
+            source = Source(Path("stdin"), options)
+            drafts.append((source, as_draft(_read_bytes(sys.stdin.buffer.read(), source))))
+        else:
+            paths.append(given)
     for path, was_named in _files_under(paths, recording.notes):
         source = Source(path, options)
         try:
@@ -51,6 +69,7 @@ def read_files(paths: Sequence[Path], options: ReadOptions = _DEFAULTS) -> FileR
     by_time = [recording.readings]
     by_row: list[pl.DataFrame] = []
     for source, draft in _with_subjects(drafts):
+        draft = draft.with_columns(zoned=pl.col("utc_offset").is_not_null())
         readings = place(draft, source).with_columns(origin=pl.lit(source.path.name))
         (by_row if source.in_file_order else by_time).append(readings.select(SCHEMA.names()))
         recording.rejected += sorted(source.rejected, key=lambda rejected: rejected.offset)
@@ -103,6 +122,10 @@ def _read(source: Source) -> pl.DataFrame:
         data = source.path.read_bytes()
     except OSError as error:
         raise source.error(error.strerror or "cannot be read") from error
+    return _read_bytes(data, source)
+
+
+def _read_bytes(data: bytes, source: Source) -> pl.DataFrame:
     if data.startswith(b"PAR1"):
         from vitalmend.stream.inputs.files.plain_table import read_parquet
 
@@ -114,7 +137,7 @@ def _read(source: Source) -> pl.DataFrame:
         from vitalmend.stream.inputs.files.documents import read_hl7
 
         return read_hl7(text, source)
-    if _JSON_START.match(text) or suffix in _JSON_SUFFIXES:
+    if _JSON_START.match(text) or source.path.suffix.lower() in _JSON_SUFFIXES:
         from vitalmend.stream.inputs.files.documents import read_json
 
         return read_json(text, source)

@@ -46,11 +46,15 @@ def read_parquet(data: bytes, source: Source) -> pl.DataFrame:
         table = pl.read_parquet(io.BytesIO(data))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise source.error("the Parquet file is damaged or cut short") from error
+    return read_frame(table, source)
+
+
+def read_frame(table: pl.DataFrame, source: Source) -> pl.DataFrame:
     headers = [header_of(str(index), name) for index, name in enumerate(table.columns)]
     if not recognises(headers, source.options):
         lacking = what_is_lacking(headers, source.options)
         raise source.not_a_recording(lacking or "no column is called time: see --columns")
-    table.columns = [header.column for header in headers]
+    table = table.select(pl.nth(index).alias(h.column) for index, h in enumerate(headers))
     try:
         return read(table.with_row_index("row", 1), headers, source)
     except pl.exceptions.PolarsError as error:
