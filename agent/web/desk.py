@@ -1,16 +1,17 @@
-"""Answers the page's questions from this worker's engine, in the pauses between batches."""
+"""Answers the page's questions from this host's engine, in the pauses between batches."""
 
 import asyncio
 import time
 from collections.abc import Callable, Generator
 from functools import cache
+from typing import Protocol
 
 from vitalmend.agent.web.describe import describe_subject
 from vitalmend.agent.web.drift import drift_of
 from vitalmend.agent.web.questions import Answer, DriftQuestion, Question, WardQuestion
 from vitalmend.agent.web.ranking import survey
-from vitalmend.agent.worker.service import ReadingsService
 from vitalmend.models.queries import Embedder
+from vitalmend.stream.live.engine import Engine
 
 _SLICE_S = 0.005
 _AT_ONCE = 2  # however many people look, a batch of readings waits for this many slices at most
@@ -18,9 +19,29 @@ _AT_ONCE = 2  # however many people look, a batch of readings waits for this man
 _Work = Generator[None, None, None]
 
 
+class Host(Protocol):
+    """What runs the engine: a Kafka worker, or `serve`."""
+
+    @property
+    def engine(self) -> Engine: ...
+
+    @property
+    def partitions(self) -> list[int]:
+        """Those whose subjects the engine holds."""
+
+    @property
+    def trouble(self) -> str | None:
+        """Why the engine is not following the readings, in words for the page's banner."""
+
+    @property
+    def clock(self) -> Callable[[], int]: ...
+
+    async def on_thread(self, function: Callable[[_Work], bool], work: _Work, /) -> bool: ...
+
+
 class Desk:
-    def __init__(self, readings: ReadingsService, build_embedder: Callable[[], Embedder]) -> None:
-        self._readings = readings
+    def __init__(self, host: Host, build_embedder: Callable[[], Embedder]) -> None:
+        self._host = host
         self._embedder = cache(build_embedder)  # loaded when someone first looks
         self._turns = asyncio.Semaphore(_AT_ONCE)
         self._under_way: dict[Question, asyncio.Task[Answer]] = {}
@@ -33,18 +54,18 @@ class Desk:
         return await asyncio.shield(self._under_way[question])
 
     async def _answer(self, question: Question) -> Answer:
-        answer = Answer(self._readings.partitions)
+        answer = Answer(self._host.partitions)
         work, done = self._fill_in(answer, question), False
         # During a rebalance, the engine may hold subjects that are another worker's by now.
-        while answer.partitions and answer.partitions == self._readings.partitions:
+        while answer.partitions and answer.partitions == self._host.partitions:
             if done:
                 return answer
             async with self._turns:
-                done = await self._readings.on_thread(_run_slice, work)
+                done = await self._host.on_thread(_run_slice, work)
         return Answer([])
 
     def _fill_in(self, answer: Answer, question: Question) -> _Work:
-        ward = self._readings.engine.streams
+        ward = self._host.engine.streams
         if isinstance(question, WardQuestion):
             answer.ward, subjects = yield from survey(ward, question)
             for subject in subjects:

@@ -16,8 +16,9 @@ from yarl import URL
 from vitalmend.agent.web.desk import Desk
 from vitalmend.agent.web.guards import guarded_application
 from vitalmend.agent.web.peers import Peers
+from vitalmend.agent.web.probes import add_probes
 from vitalmend.agent.web.settings import DEFAULT_PORT, WebSettings
-from vitalmend.agent.web.views import Page, add_probes
+from vitalmend.agent.web.views import Page
 from vitalmend.agent.worker.service import ReadingsService
 from vitalmend.models.queries import Embedder
 

@@ -1,18 +1,17 @@
-"""The routes: three probes that hold no subject data, the page's files, and its questions."""
+"""The page's routes: its files, and its questions."""
 
 import asyncio
 from collections import Counter
+from collections.abc import Collection, Iterable
 from pathlib import Path
+from typing import Protocol
 
 import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from vitalmend.agent.web.desk import Desk
+from vitalmend.agent.web.desk import Desk, Host
 from vitalmend.agent.web.guards import require_token
-from vitalmend.agent.web.metrics import registry_for
-from vitalmend.agent.web.peers import PATIENCE_S, Peers
 from vitalmend.agent.web.questions import (
     ROWS_PER_PAGE,
     Answer,
@@ -23,42 +22,40 @@ from vitalmend.agent.web.questions import (
     WardView,
 )
 from vitalmend.agent.web.settings import WebSettings
-from vitalmend.agent.worker.service import ReadingsService
 
 _STATIC = Path(__file__).parent / "static"
+_COUNTING_S = 2.0
 
 
-def add_probes(application: web.Application, readings: ReadingsService) -> None:
-    registry = registry_for(readings)
+class OtherWorkers(Protocol):
+    """Those that hold the rest of the ward."""
 
-    async def health(_: web.Request) -> web.Response:
-        # A worker that can no longer take readings exits, so answering is the proof.
-        return web.json_response({"status": "ok"})
+    partition_count: int
+    counted: asyncio.Event
 
-    async def ready(_: web.Request) -> web.Response:
-        if readings.ready:
-            return web.json_response({"status": "ready"})
-        return web.json_response({"status": "joining or restoring"}, status=503)
+    def partitions_for(self, question: Question) -> set[int]: ...
 
-    async def metrics(_: web.Request) -> web.Response:
-        headers = {"Content-Type": CONTENT_TYPE_PLAIN_0_0_4}
-        return web.Response(body=generate_latest(registry), headers=headers)
-
-    application.add_routes(
-        [web.get("/health", health), web.get("/ready", ready), web.get("/metrics", metrics)]
-    )
+    async def ask(self, question: Question, partitions: Collection[int]) -> list[Answer]: ...
 
 
 class Page:
-    def __init__(self, readings: ReadingsService, desk: Desk, peers: Peers) -> None:
+    def __init__(self, host: Host, desk: Desk, peers: OtherWorkers | None = None) -> None:
+        """With no `peers`, the host holds the whole ward."""
         self.notice: str | None = None  # shown at the top, such as that the ward is simulated
-        self._readings, self._desk, self._peers = readings, desk, peers
+        self._host, self._desk, self._peers = host, desk, peers
 
-    def add_to(self, application: web.Application, settings: WebSettings) -> None:
+    def add_to(
+        self,
+        application: web.Application,
+        settings: WebSettings,
+        routes: Iterable[web.RouteDef] = (),
+    ) -> None:
+        """`routes` join the page's own under /api, behind the token."""
         api = web.Application(middlewares=[require_token(settings)])
         api.router.add_get("/ward", self._ward)
         api.router.add_get("/subject", self._subject)
         api.router.add_get("/embedding", self._embedding)
+        api.add_routes(routes)
         application.add_subapp("/api", api)
         application.router.add_get("/", _file(_STATIC / "index.html"))
         for path in _STATIC.rglob("*.*"):
@@ -78,13 +75,7 @@ class Page:
             sum(part.following for part in parts),
             sorted(rows, key=lambda row: (row.rank, row.subject))[:ROWS_PER_PAGE],
         )
-        return self._reply(
-            ward=ward,
-            workers=len(parts),
-            partitions=self._peers.partition_count,
-            unheard=sorted(unheard),
-            notice=self.notice,
-        )
+        return self._reply(ward=ward, workers=len(parts), unheard=unheard, notice=self.notice)
 
     async def _subject(self, request: web.Request) -> web.Response:
         answer = await self._from_owner(_question(request, SubjectQuestion))
@@ -99,26 +90,44 @@ class Page:
     async def _from_owner(self, question: Question) -> Answer:
         answers, unheard = await self._gather(question)
         if unheard:
-            raise web.HTTPServiceUnavailable(text="the subject's worker did not answer\n")
+            raise _unavailable("the worker that holds this subject does not answer")
         return answers[-1]
 
-    async def _gather(self, question: Question) -> tuple[list[Answer], set[int]]:
-        """This worker's answer and the others', and the partitions for which none came."""
-        try:
-            async with asyncio.timeout(PATIENCE_S):
-                await self._peers.counted.wait()
-        except TimeoutError:
-            raise web.HTTPServiceUnavailable(text="the worker cannot reach Kafka\n") from None
-        unheard = self._peers.partitions_for(question)
-        answers = [await self._desk.answer(question)]
-        unheard -= set(answers[0].partitions)
-        if unheard:
-            answers += await self._peers.ask(question, unheard)
-        return answers, unheard.difference(*(answer.partitions for answer in answers))
+    async def _gather(self, question: Question) -> tuple[list[Answer], list[int]]:
+        """This host's answer and the others', and the partitions for which none came."""
+        self._refuse_in_trouble()
+        answers, unheard = [await self._desk.answer(question)], set[int]()
+        if self._peers:
+            unheard = await _partitions_for(self._peers, question) - set(answers[0].partitions)
+            if unheard:
+                answers += await self._peers.ask(question, unheard)
+        self._refuse_in_trouble()  # it may be why the others were silent
+        heard = {partition for answer in answers for partition in answer.partitions}
+        if not heard:
+            raise _unavailable("no worker has taken up the subjects yet")
+        return answers, sorted(unheard - heard)
+
+    def _refuse_in_trouble(self) -> None:
+        """An engine that gets no readings would show a calm ward."""
+        if trouble := getattr(self._host, "trouble", None):
+            raise _unavailable(trouble)
 
     def _reply(self, **fields: object) -> web.Response:
-        body = msgspec.json.encode({"now": self._readings.clock(), **fields})
+        body = msgspec.json.encode({"now": self._host.clock(), **fields})
         return web.Response(body=body, content_type="application/json")
+
+
+async def _partitions_for(peers: OtherWorkers, question: Question) -> set[int]:
+    try:
+        async with asyncio.timeout(_COUNTING_S):
+            await peers.counted.wait()
+    except TimeoutError:
+        raise _unavailable("the worker cannot reach Kafka") from None
+    return peers.partitions_for(question)
+
+
+def _unavailable(reason: str) -> web.HTTPServiceUnavailable:
+    return web.HTTPServiceUnavailable(text=f"{reason}\n")
 
 
 def _question(request: web.Request, kind: type[Question]) -> Question:

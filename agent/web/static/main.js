@@ -20,13 +20,13 @@ const wardPoll = new Poll({
   show(answer) {
     [lastWard, heardAt] = [answer, new Date()];
     [main.hidden, byId("sign-in").hidden] = [false, true];
-    const { unheard, partitions, workers, notice, ward } = answer;
+    const { unheard, workers, notice, ward } = answer;
     setLink(true, workers > 1 ? `Live, ${workers} workers` : "Live");
     say("notice", notice);
     say(
       "trouble",
       unheard.length &&
-        `Some subjects are not shown: no worker answered for ${unheard.length} of ${partitions} partitions. A worker may be starting or down.`,
+        `Some subjects are not shown: no worker answered for ${unheard.length} partitions. A worker may be starting or down.`,
     );
     if (!view && ward.rows.length && sideBySide.matches)
       location.replace(linkTo(ward.rows[0].subject));
