@@ -1,4 +1,4 @@
-"""The worker's Prometheus metrics, read from its own counters when they are scraped."""
+"""Prometheus metrics, read from the host's own counters when they are scraped."""
 
 from collections.abc import Iterator, Mapping
 from itertools import accumulate
@@ -14,31 +14,31 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from vitalmend.agent.worker.service import ReadingsService
-from vitalmend.agent.worker.stats import LATENCY_BOUNDS_S
+from vitalmend.agent.host.host import Host
+from vitalmend.agent.host.stats import LATENCY_BOUNDS_S
 from vitalmend.stream.messages import TOPIC_TYPES
 
 
-def registry_for(readings: ReadingsService) -> CollectorRegistry:
+def registry_for(host: Host) -> CollectorRegistry:
     registry = CollectorRegistry()
-    registry.register(_WorkerCollector(readings))
+    registry.register(_HostCollector(host))
     ProcessCollector(registry=registry)
     return registry
 
 
-class _WorkerCollector(Collector):
+class _HostCollector(Collector):
     """It reads only single numbers from the engine, so it need not wait for the engine's thread."""
 
-    def __init__(self, readings: ReadingsService) -> None:
-        self._readings = readings
+    def __init__(self, host: Host) -> None:
+        self._host = host
 
     def collect(self) -> Iterator[Metric]:
-        readings = self._readings
-        engine, stats, counters = readings.engine, readings.stats, readings.engine.counters
+        host = self._host
+        engine, stats, counters = host.engine, host.stats, host.engine.counters
         for name, meaning, level in (
-            ("ready", "1 once its partitions' state is restored.", readings.ready),
-            ("partitions", "Input partitions that it owns.", len(readings.partitions)),
-            ("lag_records", "Input records that wait on its partitions.", readings.lag),
+            ("ready", "1 once its partitions' state is restored.", host.ready),
+            ("partitions", "Input partitions that it owns.", len(host.partitions)),
+            ("lag_records", "Input records that wait on its partitions.", host.lag),
             ("streams", "Streams (a subject's signal) in memory.", engine.stream_count),
             ("max_streams", "The most streams that it will hold.", engine.config.max_streams),
         ):

@@ -11,10 +11,10 @@ from faust.app.base import BootStrategy
 from faust.types import ChannelT, ServiceT, StreamT
 
 from vitalmend.agent.kafka.settings import KafkaSettings
-from vitalmend.agent.web.server import WebServer
 from vitalmend.agent.worker.follow import Delivery, Follower
 from vitalmend.agent.worker.service import ReadingsService
 from vitalmend.agent.worker.settings import AgentSettings
+from vitalmend.agent.worker.web import WebServer
 from vitalmend.stream.inputs.decoding import Decoder
 
 _QUEUED_DELIVERIES = 4

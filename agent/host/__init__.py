@@ -1,0 +1,1 @@
+"""The host of an engine: it takes input from a source, and gives each step to a sink."""
