@@ -1,0 +1,1 @@
+"""Turns alerts into messages that reach people."""
