@@ -59,7 +59,10 @@ class Alert(msgspec.Struct, gc=False, kw_only=True):
     live: bool
     revision: int
     detail: str | None = None  # `data_fault`: what is wrong with the readings
-    last_value: float | None = None  # `no_data` and `signal_suspect`
+    last_value: float | None = None  # of the newest usable reading
+    last_time: datetime | None = None
+    last_status: Status | None = None
+    trend: float | None = None  # the change per minute over about the last 15 minutes
     metric: str | None = None  # `burden`: the target that is missed, and its two values
     measured: float | None = None
     with_fills: float | None = None

@@ -33,6 +33,15 @@ def open_alerts(stream: Stream) -> list[Alert]:
     return found
 
 
+def latest_level(stream: Stream) -> float | None:
+    return stream.history.level_at(-1) if stream.history.points else None
+
+
+def current_until(stream: Stream) -> int:
+    """The clock time after which the newest reading is too old to show as current."""
+    return stream.newest + stream.policy.fresh_ms(stream.cadence)
+
+
 def forecast(stream: Stream) -> Forecast | None:
     """The newest forecast. None has been made, since the engine has no forecaster."""
     return None
