@@ -77,3 +77,60 @@ class Embedder(Protocol):
 
     def embed(self, queries: Sequence[EmbeddingQuery]) -> list[Embedded]:
         """One answer per query, in order. Several queries may share one cache."""
+
+
+FORECAST_HISTORY_MS = 6 * HOUR_MS
+# Minutes after a query's newest reading.
+HORIZONS = (15, 30, 60)
+ONSET_MINUTES = (5, 10, 15, 20, 30, 45, 60)
+GAP_MINUTES = (5, 10, 15, 20, 30, 45, 60, 90, 120)
+
+
+class ForecastQueries(NamedTuple):
+    """Query `i` asks what follows the glucose readings `starts[i]:ends[i]`, at least one.
+
+    These are real readings, oldest first, and queries may share them. Those more than
+    `FORECAST_HISTORY_MS` older than the query's newest are ignored.
+    """
+
+    times: NDArray[np.int64]  # UTC milliseconds, strictly rising within a query
+    values: NDArray[np.floating]  # mg/dL; Low and High at the sensor's limit
+    starts: NDArray[np.intp]
+    ends: NDArray[np.intp]
+    utc_offsets: NDArray[np.integer]  # minutes, per query: that of its newest reading
+    thresholds: NDArray[np.floating]  # mg/dL, per query: that of `hypo_l1`
+
+
+class Forecasts(NamedTuple):
+    """One row per query. Levels are in mg/dL."""
+
+    value: NDArray[np.float32]  # by HORIZONS: the expected level
+    lower: NDArray[np.float32]  # its 5th percentile
+    upper: NDArray[np.float32]  # its 95th
+    p_onset: NDArray[np.float32]  # by ONSET_MINUTES: a low begins by then, or is under way
+    p_below: NDArray[np.float32]  # by GAP_MINUTES: the level is then under the threshold
+
+    @property
+    def p_low(self) -> NDArray[np.float32]:
+        """`p_onset` by HORIZONS."""
+        return self.p_onset[:, [ONSET_MINUTES.index(minutes) for minutes in HORIZONS]]
+
+
+class Forecaster(Protocol):
+    @property
+    def model_name(self) -> str: ...
+
+    def forecast(self, queries: ForecastQueries) -> Forecasts:
+        """One row per query, in order, whatever else is in the batch."""
+
+
+def after_readings(trace: Trace, newest: NDArray[np.intp], threshold: float) -> ForecastQueries:
+    """A query at each of the readings `newest` of one trace."""
+    return ForecastQueries(
+        trace.times,
+        trace.values,
+        np.zeros_like(newest),
+        newest + 1,
+        trace.utc_offsets[newest],
+        np.full(len(newest), threshold),
+    )

@@ -1,0 +1,1 @@
+"""The glucose forecaster: the next hour, and the chance of a low."""

@@ -1,0 +1,19 @@
+"""The choices that define a training run."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Recipe:
+    seed: int = 0
+    steps: int = 16_000
+    batch: int = 1024
+    width: int = 128
+    depth: int = 3
+    learning_rate: float = 3e-3
+    weight_decay: float = 0.1
+    dropout: float = 0.0
+    low_weight: float = 6.0  # of the chances at the usual threshold, beside the values' loss
+    gain_spread: float = 0.08  # how much sensors differ in reading high or low
+    noisy_share: float = 0.15
+    wrong_clock_share: float = 0.15
