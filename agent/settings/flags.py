@@ -21,6 +21,7 @@ from pydantic_settings import (
 )
 
 from vitalmend.agent import commands
+from vitalmend.stream.readings import InputError
 
 CONFIG_VARIABLE = "VITALMEND_CONFIG"
 
@@ -39,20 +40,16 @@ _IN_USE: list[type[Settings]] = []
 
 
 def load(kind: type[S], flags: dict[str, Any], config: Path | None = None) -> S:
-    """Flags win over `VITALMEND_*` variables, and those over the TOML file."""
+    """A command's settings."""
+    try:
+        return checked(kind, flags, config, environment=True)
+    except InputError as error:
+        raise click.ClickException(str(error)) from None
 
-    def sources(
-        cls: type[BaseSettings], /, settings_cls: type[BaseSettings], **known: Any
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        from_file = TomlConfigSettingsSource(settings_cls, config)
-        _check_names(from_file.toml_data.keys() - kind.model_fields.keys())
-        return known["init_settings"], known["env_settings"], from_file
 
-    layered: type[S] = type(
-        kind.__name__,
-        (kind,),
-        {"settings_customise_sources": classmethod(sources), "__module__": kind.__module__},
-    )
+def checked(kind: type[S], flags: dict[str, Any], config: Path | None, environment: bool) -> S:
+    """Flags win over `VITALMEND_*` variables, if those are read, and both over the TOML file."""
+    layered: type[S] = _layered(kind, config, environment)  # type: ignore[arg-type]
     try:
         return layered(**flags)
     except ValidationError as error:
@@ -61,9 +58,25 @@ def load(kind: type[S], flags: dict[str, Any], config: Path | None = None) -> S:
             + problem["msg"].removeprefix("Value error, ")
             for problem in error.errors()
         )
-        raise click.ClickException("bad setting: " + "; ".join(problems)) from None
+        raise InputError("bad setting: " + "; ".join(problems)) from None
     except (SettingsError, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise click.ClickException(f"bad setting: {error}") from None
+        raise InputError(f"bad setting: {error}") from None
+
+
+@functools.lru_cache(maxsize=32)
+def _layered(kind: type[Settings], config: Path | None, environment: bool) -> Any:
+    def sources(
+        cls: type[BaseSettings], /, settings_cls: type[BaseSettings], **known: Any
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        from_file = TomlConfigSettingsSource(settings_cls, config)
+        _check_names(from_file.toml_data.keys() - kind.model_fields.keys())
+        return known["init_settings"], *[known["env_settings"]] * environment, from_file
+
+    return type(
+        kind.__name__,
+        (kind,),
+        {"settings_customise_sources": classmethod(sources), "__module__": kind.__module__},
+    )
 
 
 def every_setting() -> dict[str, FieldInfo]:
@@ -94,7 +107,12 @@ def with_settings(kind: type[Settings]) -> Callable[[Callable[..., None]], Calla
     def decorate(function: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(function)
         def run(config: Path | None, **arguments: Any) -> None:
-            given = {name: value for name in fields if (value := arguments.pop(name)) is not None}
+            flags = {name: arguments.pop(name) for name in fields}
+            given = {
+                name: ",".join(value) if isinstance(value, tuple) else value
+                for name, value in flags.items()
+                if value not in (None, ())
+            }
             function(settings=load(kind, given, config), **arguments)
 
         for name, field in reversed(fields.items()):
@@ -104,6 +122,7 @@ def with_settings(kind: type[Settings]) -> Callable[[Callable[..., None]], Calla
                 f"--{flag}/--no-{flag}" if field.annotation is bool else f"--{flag}",
                 name,
                 default=None,
+                multiple=field.annotation in (list[str], list[str] | None),
                 help=f"{field.description}{default}",
             )(run)
         return click.option(

@@ -80,6 +80,17 @@ def sentence(reason: Reason, rules: Rules, unit: str = MG_DL) -> str:
     return text + ", and the missing time may decide it ({:.1f}–{:.1f}%)".format(*reason.interval)
 
 
+def by_target(intervals: Intervals, rules: Rules) -> Intervals:
+    """The intervals of fixed bands also serve the profile's range, where its edges are theirs."""
+    aliases = {
+        f"below_{rules.edge('hypo_l1'):g}": "below_range",
+        f"above_{rules.edge('hyper_l1'):g}": "above_range",
+    }
+    return {aliases[name]: ends for name, ends in intervals.items() if name in aliases} | {
+        **intervals
+    }
+
+
 def misses(target: Target, value: float | None) -> bool:
     return value is not None and (value <= target.limit if target.floor else value >= target.limit)
 
@@ -91,9 +102,7 @@ def percent_beside(value: float, limit: float) -> str:
 
 def _missed_targets(week: Week, rules: Rules) -> Iterator[Reason]:
     targets = {target.metric: target for target in rules.targets}
-    intervals = dict(week.interval or {})
-    if rules.edge("hypo_l1") == 70 and "below_70" in intervals:
-        intervals["below_range"] = intervals["below_70"]
+    intervals = by_target(week.interval or {}, rules)
     for code in _TARGETED:
         if code not in targets or (value := week.metrics.get(code)) is None:
             continue

@@ -1,65 +1,87 @@
-"""Filled recordings as one table, for CSV."""
+"""Recordings as one table, with or without their fills."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
 
+from vitalmend.models.distribution import share_below
+from vitalmend.stream.clinical.rules import Profile, Rules, rules_for
 from vitalmend.stream.history.log import Columns, is_filled
 from vitalmend.stream.live.traces import STATUS_OF_KIND
 from vitalmend.stream.offline.series import Series
-from vitalmend.stream.signals import FILLED, MISSING, MMOL_L, in_unit
-from vitalmend.stream.text import spreadsheet_text
+from vitalmend.stream.signals import FILLED, MISSING, SIGNALS, in_unit
 
 _STATUSES = dict(enumerate(STATUS_OF_KIND)) | {FILLED: "filled", MISSING: "missing"}
+_READING = ("subject", "signal", "time", "value", "unit")
 
 
-def filled_table(series: Sequence[Series], filled: Sequence[Columns]) -> pl.DataFrame:
+def readings_table(series: Sequence[Series]) -> pl.DataFrame:
+    """The columns of `vitalmend.read`."""
+    offsets = []
+    for one in series:
+        times = one.published["time"].dt.epoch("ms").to_numpy()
+        offsets.append(one.utc_offsets[np.maximum(one.times.searchsorted(times, "right") - 1, 0)])
+    table = _named(_readings(series), series)
+    return table.select(*_READING, "status", utc_offset_minutes=np.concatenate(offsets))
+
+
+def filled_table(
+    series: Sequence[Series],
+    filled: Sequence[Columns],
+    profile: Profile,
+    thresholds: Mapping[str, float],
+) -> pl.DataFrame:
     """The columns of `vitalmend fill`. Readings keep their own time, value and unit."""
-    readings = [one.published for one in series]
-    added = [_added(one, points) for one, points in zip(series, filled, strict=True)]
-    streams = np.arange(len(series))
-    table = pl.concat(
-        [
-            pl.concat(readings).with_columns(
-                pl.col("time").dt.epoch("us"), stream=np.repeat(streams, list(map(len, readings)))
-            ),
-            pl.DataFrame(
-                {name: np.concatenate([one[name] for one in added]) for name in added[0]},
-                nan_to_null=True,
-            ).with_columns(stream=np.repeat(streams, [len(one["time"]) for one in added])),
-        ],
-        how="diagonal",
-    ).sort("stream", "time")
+    added = [
+        _added(one, points, rules_for(one.signal, profile, thresholds))
+        for one, points in zip(series, filled, strict=True)
+    ]
+    fills = pl.DataFrame(
+        {name: np.concatenate([one[name] for one in added]) for name in added[0]}, nan_to_null=True
+    ).with_columns(
+        pl.col("time").cast(pl.Datetime("us", "UTC")),
+        stream=np.repeat(np.arange(len(series)), [len(one["time"]) for one in added]),
+    )
+    table = pl.concat([_readings(series), fills], how="diagonal").sort("stream", "time")
+    return _named(table, series).select(*_READING, "lower", "upper", "status", "p_below", "p_above")
 
+
+def _readings(series: Sequence[Series]) -> pl.DataFrame:
+    readings = [one.published for one in series]
+    streams = np.repeat(np.arange(len(series)), list(map(len, readings)))
+    return pl.concat(readings).with_columns(stream=streams)
+
+
+def _named(table: pl.DataFrame, series: Sequence[Series]) -> pl.DataFrame:
     def of_stream(texts: list[str]) -> pl.Series:
         return pl.Series(texts).gather(table["stream"])
 
-    return table.select(
-        subject=of_stream([spreadsheet_text(one.subject) for one in series]),
+    return table.with_columns(
+        subject=of_stream([one.subject for one in series]),
         signal=of_stream([one.signal for one in series]),
-        time=_spelled(table["time"]),
-        value="value",
         unit=pl.col("unit").fill_null(of_stream([one.unit for one in series])),
-        lower="lower",
-        upper="upper",
         status=pl.col("kind").replace_strict(_STATUSES),
     )
 
 
-def _added(series: Series, points: Columns) -> dict[str, np.ndarray]:
+def _added(series: Series, points: Columns, rules: Rules) -> dict[str, np.ndarray]:
     added = points.kinds >= FILLED
     filled = is_filled(points.kinds)
     values = np.array([points.levels[filled], points.lower, points.upper])
-    if series.unit == MMOL_L and values.size:
-        values = np.vectorize(in_unit)(values, MMOL_L)
-    columns = np.full((3, added.sum()), np.nan)
-    columns[:, filled[added]] = values
-    named = dict(zip(("value", "lower", "upper"), columns, strict=True))
+    chances = np.array(
+        [_chance_below(rules.calm_from, values), _chance_below(rules.calm_to, values)]
+    )
+    chances[1] = 1 - chances[1]
+    if series.unit != SIGNALS[series.signal].unit and values.size:
+        values = np.vectorize(in_unit)(values, series.unit)
+    columns = np.full((5, added.sum()), np.nan)
+    columns[:, filled[added]] = np.vstack([values, chances.round(3)])
+    named = dict(zip(("value", "lower", "upper", "p_below", "p_above"), columns, strict=True))
     return {"time": points.times[added] * 1000, "kind": points.kinds[added], **named}
 
 
-def _spelled(microseconds: pl.Series) -> pl.Series:
-    """As the messages spell times: a fraction only where there is one."""
-    texts = microseconds.cast(pl.Datetime("us")).dt.to_string("iso:strict")
-    return texts.str.strip_suffix(".000000") + "Z"
+def _chance_below(edge: float, fills: np.ndarray) -> np.ndarray:
+    """NaN where the signal's range has no such edge."""
+    value, lower, upper = fills
+    return share_below(edge, value, lower, upper) if np.isfinite(edge) else value * np.nan

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from vitalmend.models.queries import MINUTE_MS
 from vitalmend.stream.gaps.spacing import absent_points
 from vitalmend.stream.history.log import is_filled
-from vitalmend.stream.report.metrics import Report
-from vitalmend.stream.signals import ABOVE_RANGE, BELOW_RANGE, FILLED, MISSING, SIGNALS
+from vitalmend.stream.report.reports import Report
+from vitalmend.stream.signals import ABOVE_RANGE, BELOW_RANGE, FILLED, MISSING
 
 DAY = 1440  # minutes
 TENTHS = 10
@@ -21,14 +21,6 @@ TENTHS = 10
 _PROFILE_STEP, _PROFILE_POOL = 15, 4  # an hour of readings, every quarter of an hour
 _PROFILE_FEWEST = 3
 _PERCENTILES = np.array([5, 25, 50, 75, 95])
-# The least that an axis shows, and the step by which it grows.
-_AXES = {
-    "glucose": (0, 300, 50),
-    "map": (40, 120, 20),
-    "map_cuff": (40, 120, 20),
-    "heart_rate": (20, 160, 20),
-    "resp_rate": (0, 40, 10),
-}
 
 Ints = NDArray[np.int64]
 
@@ -54,14 +46,14 @@ class Day:
 
 def axis(report: Report) -> tuple[int, int]:
     """The lowest and highest level of the daily charts."""
-    bottom, top, step = _AXES[report.series.signal]
+    bottom, top, step = report.signal.axis
     levels = report.points.levels[report.points.kinds != MISSING]
     # Flushing an arterial line gives spikes that would flatten the rest.
-    highest = np.percentile(levels, 99 if report.series.signal == "map" else 100)
+    highest = np.percentile(levels, 99 if report.signal.spiky else 100)
     thresholds = [rule.threshold for rule in report.rules.rules]
     return (
-        min(bottom, math.floor(min(levels.min(), *thresholds) / step) * step),
-        max(top, math.ceil(max(highest, *thresholds) / step) * step),
+        min(bottom, math.floor(min([levels.min(), *thresholds]) / step) * step),
+        max(top, math.ceil(max([highest, *thresholds]) / step) * step),
     )
 
 
@@ -98,7 +90,7 @@ def days(report: Report) -> list[Day]:
     joined = absent_points(np.diff(points.times), points.cadences[1:].astype(np.int64)) == 0
     joined &= np.diff(report.utc_offsets(points.times)) == 0
     joined &= (points.kinds[1:] != MISSING) & (points.kinds[:-1] != MISSING)
-    continuous = SIGNALS[report.series.signal].filled  # a cuff's readings stand alone
+    continuous = not report.signal.spot  # a cuff's readings stand alone
     joined = np.append(joined & continuous, False)  # to the next point
     at_limit = np.isin(points.kinds, (BELOW_RANGE, ABOVE_RANGE))
 

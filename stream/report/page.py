@@ -1,15 +1,17 @@
 """Reports as one HTML page that needs no script and no network."""
 
 import math
-from collections.abc import Sequence
+from functools import cache
 from importlib.metadata import version
 from itertools import pairwise
 from typing import NamedTuple
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from vitalmend.stream.report import charts, wording
-from vitalmend.stream.report.metrics import Figures, Report
+from vitalmend.stream.report import charts, tables, wording
+from vitalmend.stream.report.cohort import Cohort
+from vitalmend.stream.report.figures import Figures
+from vitalmend.stream.report.reports import Report
 
 _BANDS = ("very-low", "low", "in-range", "high", "very-high")
 
@@ -21,7 +23,12 @@ class Band(NamedTuple):
     with_fills: float
 
 
-def as_html(reports: Sequence[Report]) -> str:
+def as_html(cohort: Cohort) -> str:
+    return _template().render(cohort=cohort, reports=cohort.reports, subjects=cohort.subjects)
+
+
+@cache
+def _template() -> Template:
     environment = Environment(
         loader=PackageLoader("vitalmend.stream.report"),
         autoescape=True,
@@ -29,16 +36,16 @@ def as_html(reports: Sequence[Report]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return environment.get_template("page.html").render(
-        reports=reports,
-        subjects=list(dict.fromkeys(report.series.subject for report in reports)),
-        version=version("vitalmend"),
-        wording=wording,
-        charts=charts,
-        bands=_bands,
-        limits=_limits,
-        ceil=math.ceil,
-    )
+    environment.globals |= {
+        "version": version("vitalmend"),
+        "wording": wording,
+        "tables": tables,
+        "charts": charts,
+        "bands": _bands,
+        "limits": _limits,
+        "ceil": math.ceil,
+    }
+    return environment.get_template("page.html")
 
 
 def _limits(report: Report) -> tuple[float | None, float | None]:

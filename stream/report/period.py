@@ -1,17 +1,17 @@
 """The stretch of time that a report covers."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from vitalmend.models.queries import MINUTE_MS
+from vitalmend.models.queries import DAY_MS, MINUTE_MS
 from vitalmend.stream.offline.series import Series
+from vitalmend.stream.offline.zones import parse_time
 from vitalmend.stream.readings import InputError
-from vitalmend.stream.time import milliseconds
-
-_FIRST_YEAR, _LAST_YEAR = 1900, 9000
+from vitalmend.stream.time import milliseconds, moment
 
 
 @dataclass(frozen=True)
@@ -23,20 +23,44 @@ class Period:
     zone: ZoneInfo | None = None
 
     @classmethod
-    def parse(cls, start: str | None, end: str | None, zone: ZoneInfo | None) -> "Period":
+    def parse(
+        cls, start: str | date | None, end: str | date | None, zone: ZoneInfo | None
+    ) -> "Period":
         """A bare date stands for its whole day, at either end."""
-        first, last = _parse("--from", start, days=0), _parse("--to", end, days=1)
+        first = None if start is None else parse_time("--from", start)
+        last = None if end is None else parse_time("--to", end, whole_day=True)
         if first and last and _instant(first, zone) >= _instant(last, zone):
             raise InputError(f"--from {start} is not before --to {end}")
         return cls(first, last, zone)
 
-    def bounds(self, series: Series) -> tuple[int, int]:
-        """In UTC ms. An open end is the first reading, or the end of the last one's interval."""
-        own_end = int(series.times[-1]) + int(series.cadences[-1]) * MINUTE_MS
+    def bounds(self, series: Sequence[Series], first: int, last: int) -> tuple[int, int]:
+        """In UTC ms. Open ends are those of the subject's whole recording, for every signal."""
+        longest = max(series, key=lambda one: len(one.times))
+        own_end = last + min(int(one.cadences[-1]) for one in series) * MINUTE_MS
         return (
-            int(series.times[0]) if self.start is None else self._in_utc(self.start, series),
-            own_end if self.end is None else self._in_utc(self.end, series),
+            first if self.start is None else self._in_utc(self.start, longest),
+            own_end if self.end is None else self._in_utc(self.end, longest),
         )
+
+    def days(self, series: Series, start: int, end: int) -> Iterator[tuple[date, int, int]]:
+        """Each local day within the bounds. It is whole unless `--from` or `--to` cuts it."""
+        midnight = datetime.combine(moment(start - DAY_MS).date(), time())
+        since = self._in_utc(midnight, series)
+        # The last reading's interval may reach past midnight, which makes no new day.
+        last = (
+            end
+            if self.end
+            else max(end - int(series.cadences[-1]) * MINUTE_MS, int(series.times[-1])) + 1
+        )
+        while since < last:
+            until = self._in_utc(midnight + timedelta(1), series)
+            if until > max(start, since):
+                yield (
+                    midnight.date(),
+                    max(since, start) if self.start else since,
+                    min(until, end) if self.end else until,
+                )
+            midnight, since = midnight + timedelta(1), until
 
     def _in_utc(self, bound: datetime, series: Series) -> int:
         instant = _instant(bound, self.zone)
@@ -48,21 +72,3 @@ class Period:
 
 def _instant(bound: datetime, zone: ZoneInfo | None) -> int:
     return milliseconds(bound.replace(tzinfo=bound.tzinfo or zone or UTC))
-
-
-def _parse(flag: str, text: str | None, days: int) -> datetime | None:
-    if text is None:
-        return None
-    try:
-        bound = datetime.fromisoformat(text.strip())
-    except ValueError:
-        raise InputError(
-            f"{flag} takes a date such as 2027-01-31 or a time such as 2027-01-31T08:00, "
-            f"not {text!r}"
-        ) from None
-    if not _FIRST_YEAR <= bound.year <= _LAST_YEAR:
-        raise InputError(f"{flag} takes a year from {_FIRST_YEAR} to {_LAST_YEAR}")
-    try:
-        return datetime.combine(date.fromisoformat(text.strip()), time()) + timedelta(days)
-    except ValueError:
-        return bound

@@ -49,12 +49,14 @@ def table(tmp_path):
 def test_fill_keeps_the_readings_and_marks_what_it_adds(table):
     steps = [*range(10), *range(16, 40), *range(60, 70)]
     filled = rows(run("fill", table(steps)))
-    assert ",".join(filled[0]) == "subject,signal,time,value,unit,lower,upper,status"
+    assert (
+        ",".join(filled[0]) == "subject,signal,time,value,unit,lower,upper,status,p_below,p_above"
+    )
     assert [row["status"] for row in filled] == (
         ["measured"] * 10 + ["filled"] * 6 + ["measured"] * 24 + ["missing"] + ["measured"] * 10
     )
     assert [float(r["value"]) for r in filled if r["status"] == "measured"] == [*map(level, steps)]
-    assert (filled[40]["time"], filled[40]["value"]) == ("2026-05-01T03:20:00Z", "")
+    assert (filled[40]["time"], filled[40]["value"]) == ("2026-05-01T03:20:00", "")
     for step, row in enumerate(filled[10:16], 10):
         assert float(row["lower"]) < float(row["value"]) < float(row["upper"])
         assert float(row["value"]) == pytest.approx(level(step), abs=6)

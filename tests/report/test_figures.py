@@ -99,7 +99,7 @@ def test_one_reading_has_no_spread(table, report):
 
 
 def test_each_signal_but_context_has_its_own_report(table, run):
-    files = [table([80] * 9, 1, signal=signal) for signal in ("map", "spo2", "heart_rate")]
+    files = [table([80] * 9, 1, signal=signal) for signal in ("map", "activity", "heart_rate")]
     results = json.loads(run(*files, table([90], subject="p0"), "--json").stdout)
     assert [(result["subject"], result["signal"]) for result in results] == [
         ("p0", "glucose"),

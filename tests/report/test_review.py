@@ -68,9 +68,9 @@ def test_people_sort_by_their_worst_reason_and_its_size():
         week(0.2),
         week(),
     ]
-    assert sorted(people[::-1], key=lambda one: urgency(review(one, RULES))) == people
+    assert sorted(people[3:] + people[:3], key=lambda one: urgency(review(one, RULES))) == people
 
 
 def test_names_sort_by_their_numbers():
     names = ["1", "2", "10", "p1", "P02", "p10", "p10b"]
-    assert sorted(names[::-1], key=natural_order) == names
+    assert sorted(set(names), key=natural_order) == names

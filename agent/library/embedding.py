@@ -1,0 +1,54 @@
+"""`vitalmend.embed`"""
+
+from typing import TYPE_CHECKING, Unpack, overload
+
+import msgspec
+import polars as pl
+
+from vitalmend.agent.library.given import Data, Given, Out, PathsOrPolars, Table
+from vitalmend.agent.library.models import kept
+from vitalmend.agent.library.options import EmbedOptions, EmbedSettings, input_errors, settings_from
+from vitalmend.agent.settings.engine import ModelSettings
+from vitalmend.stream.messages import Embedding
+from vitalmend.stream.offline.embedding import RecordingEmbedder
+from vitalmend.stream.offline.message_tables import message_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@overload
+def embed(
+    data: PathsOrPolars, *, last: bool = False, **options: Unpack[EmbedOptions]
+) -> pl.DataFrame: ...
+@overload
+def embed(
+    data: "pd.DataFrame", *, last: bool = False, **options: Unpack[EmbedOptions]
+) -> "pd.DataFrame": ...
+@overload
+def embed(data: Data, *, out: Out, last: bool = False, **options: Unpack[EmbedOptions]) -> None: ...
+@input_errors()
+def embed(
+    data: Data, *, out: Out | None = None, last: bool = False, **options: Unpack[EmbedOptions]
+) -> "Table | None":
+    """A `vector` for each hour of glucose after the first day, or with `last` one per subject.
+
+    With `out`, a path or a binary file, the messages are written there as JSON Lines.
+    """
+    settings = settings_from(EmbedSettings, options)
+    embedder = RecordingEmbedder(kept(ModelSettings.build_embedder, settings), settings.zone)
+    given = Given(data, settings, options.get("on_note"))
+    batches = (embedder.last if last else embedder.hourly)(given.recording)
+    table, count = None, 0
+    if out is None:
+        table = pl.concat([message_table(Embedding, batch) for batch in batches])
+        count = len(table)
+    else:
+        with given.opened(out) as file:
+            for batch in batches:
+                file.write(msgspec.json.Encoder().encode_lines(batch))
+                count += len(batch)
+    given.skip(embedder.rejected)
+    if not count:
+        given.note("no subject has a day of glucose readings; --last takes less")
+    return None if table is None else given.table(table)
