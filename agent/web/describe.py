@@ -2,73 +2,115 @@
 
 import zlib
 from collections.abc import Generator, Mapping
+from functools import cache
 
 import numpy as np
 
+from vitalmend.agent.web.alerts import describe_episodes, describe_forecast, describe_open_alerts
 from vitalmend.agent.web.questions import (
+    Cover,
     Day,
-    Episode,
     Latest,
+    Look,
     Points,
+    Scale,
     StreamView,
     SubjectView,
     Zone,
 )
-from vitalmend.agent.web.ranking import open_alerts, standing
 from vitalmend.models.queries import DAY_MS, HOUR_MS, MINUTE_MS
-from vitalmend.stream.clinical.burden import SUFFICIENT_COVERAGE, summarise
-from vitalmend.stream.clinical.episodes import episodes_in, is_beyond
+from vitalmend.stream.clinical.burden import SUFFICIENT_COVERAGE, Summary, coverage, summarise
+from vitalmend.stream.clinical.episodes import is_beyond
 from vitalmend.stream.gaps.spacing import absent_points
 from vitalmend.stream.history.log import Columns, is_filled
+from vitalmend.stream.live import published
 from vitalmend.stream.live.state import Stream
-from vitalmend.stream.signals import AVERAGED, FILLED, MEASURED, MISSING, SIGNALS
-from vitalmend.stream.time import FOREVER, NEVER
+from vitalmend.stream.signals import AVERAGED, FILLED, MEASURED, MISSING, SIGNALS, UNITS
+from vitalmend.stream.time import NEVER
 
 _ROW_SPAN_MS = 4 * HOUR_MS
 _TREND_SPAN_MS = 18 * MINUTE_MS  # four five-minute readings, or two 15-minute ones, with jitter
-# The change per minute that tilts the arrow. Twice this turns it straight up or down.
-_TREND_STEP = {"glucose": 1.0, "map": 0.5, "map_cuff": 0.5, "heart_rate": 0.7, "resp_rate": 0.2}
+_COVER_AGES_MS = 5 * MINUTE_MS  # a silent subject's view is sent again this often
 
 
 def describe_subject(
-    own: Mapping[str, Stream], *, whole: bool, known_version: str = ""
+    own: Mapping[str, Stream], now: int, known_version: str
 ) -> Generator[None, None, SubjectView]:
-    """A row of the ward, or the `whole` history. Readings may be taken at each yield."""
-    streams = [own[signal] for signal in SIGNALS if signal in own]
-    first = streams[0]
-    marks = [(s.revision, s.policy.status, s.policy.rules.edges, open_alerts(s)) for s in streams]
-    version = str(zlib.crc32(repr(marks).encode()))
-    view = SubjectView(first.subject, first.policy.status, standing(streams)[0], version, None)
+    """The whole history, unless the asker has it. Readings may be taken at each yield."""
+    first = next(iter(own.values()))
+    marks = [
+        (s.revision, s.policy.rules.edges, s.policy.rules.targets, describe_open_alerts(s))
+        for s in own.values()
+    ]
+    version = str(zlib.crc32(repr((marks, first.policy.status, now // _COVER_AGES_MS)).encode()))
+    view = SubjectView(first.subject, first.policy.status, version, None)
     if version != known_version:
-        view.streams = []
-        for stream in streams:
-            if whole or not stream.policy.signal.context_only:
-                view.streams.append(_describe(stream, whole))
-                yield
+        view.streams = yield from describe_streams(own, now, whole=True)
     return view
 
 
-def _describe(stream: Stream, whole: bool) -> StreamView:
+def describe_streams(
+    own: Mapping[str, Stream], now: int, *, whole: bool
+) -> Generator[None, None, list[StreamView]]:
+    """For a row of the ward, or with the `whole` history. Readings may be taken at each yield."""
+    views = []
+    for stream in [own[signal] for signal in SIGNALS if signal in own]:
+        if whole or not stream.policy.signal.context_only:
+            views.append(_describe(stream, now, whole))
+            yield
+    return views
+
+
+def summary_of(stream: Stream, columns: Columns) -> Summary:
+    return summarise(columns, np.zeros(1, np.intp), stream.policy.rules)[0]
+
+
+def _describe(stream: Stream, now: int, whole: bool) -> StreamView:
     rules = stream.policy.rules
     view = StreamView(
         stream.signal,
-        stream.policy.signal.unit,
-        stream.utc_offset,
+        _look(stream.signal, stream.unit),
+        offsets=[(0, stream.utc_offset)],
         lows=sorted({rule.threshold for rule in rules.rules if rule.low}, reverse=True),
         highs=sorted({rule.threshold for rule in rules.rules if not rule.low}),
-        alerts=open_alerts(stream),
-        latest=None,
-        day=None,
-        points=None,
+        alerts=describe_open_alerts(stream),
     )
-    if stream.history.points:
-        columns = stream.history.columns(NEVER if whole else stream.newest - _ROW_SPAN_MS)
-        view.latest, view.points = _latest(stream, columns), _points(columns)
-        if not stream.policy.signal.context_only:
-            view.day = _day(stream)
-        if whole:
-            view.targets, view.episodes = rules.targets, _episodes(stream, columns)
+    if published.latest_level(stream) is None:
+        return view
+    columns = stream.history.columns(NEVER if whole else stream.newest - _ROW_SPAN_MS)
+    view.latest, view.points = _latest(stream, columns), _points(columns)
+    view.cover = _cover(stream, max(now, stream.newest))
+    if whole:
+        view.offsets, view.targets = _offsets(stream), rules.targets
+        view.episodes, view.forecast = describe_episodes(stream, columns), describe_forecast(stream)
+        view.day = None if stream.policy.signal.context_only else _day(stream)
     return view
+
+
+@cache
+def _look(name: str, newest_unit: str) -> Look:
+    signal = SIGNALS[name]
+    units = dict.fromkeys(filter(None, (newest_unit, signal.unit, signal.other_unit)))
+    return Look(
+        signal.label,
+        signal.short_label,
+        signal.cgm,
+        signal.spot,
+        signal.axis[:2],
+        signal.spiky,
+        signal.chart_hours,
+        [
+            Scale("" if signal.any_unit else unit, scale.size, scale.zero, scale.decimals)
+            for unit in units
+            for scale in [UNITS[unit]]
+        ],
+    )
+
+
+def _offsets(stream: Stream) -> list[tuple[int, int]]:
+    times, _, offsets = stream.history.trace()
+    changes = [0, *np.flatnonzero(np.diff(offsets)) + 1]
+    return [(int(times[at]), int(offsets[at])) for at in changes]
 
 
 def _points(columns: Columns) -> Points:
@@ -93,8 +135,15 @@ def _latest(stream: Stream, columns: Columns) -> Latest:
     for rule, edge in zip(rules.rules, rules.edges, strict=True):
         if is_beyond(rule, edge, level, kind):
             zone = "low" if rule.low else "high"
-    current_until = stream.newest + stream.policy.fresh_ms(stream.cadence)
-    return Latest(stream.newest, level, kind, zone, _trend(stream, columns), current_until)
+    return Latest(
+        stream.newest,
+        level,
+        kind,
+        zone,
+        _trend(stream, columns),
+        overdue_at=stream.newest + (2 * stream.cadence + 1) * MINUTE_MS,
+        current_until=published.current_until(stream),
+    )
 
 
 def _trend(stream: Stream, columns: Columns) -> int | None:
@@ -102,47 +151,24 @@ def _trend(stream: Stream, columns: Columns) -> int | None:
     minutes = (columns.times[recent] - stream.newest) / MINUTE_MS
     # Low and High are limits, so they say nothing of the slope.
     exact = set(columns.kinds[recent].tolist()) <= {MEASURED, AVERAGED}
-    if stream.signal not in _TREND_STEP or minutes[0] > -4 or not exact:
+    step = stream.policy.signal.trend_step
+    if step is None or minutes[0] > -4 or not exact:
         return None
     minutes -= minutes.mean()
     slope = float(minutes @ columns.levels[recent] / (minutes @ minutes))
-    return max(-2, min(2, int(slope / _TREND_STEP[stream.signal])))
+    return max(-2, min(2, int(slope / step)))
+
+
+def _cover(stream: Stream, end: int) -> Cover:
+    columns = stream.history.columns(end - DAY_MS + 1)
+    if not len(columns.times):
+        return Cover(0.0, 0.0)
+    measured = coverage(summary_of(stream, columns).measured_minutes, DAY_MS)
+    filled = coverage(int(columns.cadences[is_filled(columns.kinds)].sum()), DAY_MS)
+    return Cover(round(measured, 3), round(min(filled, 1 - measured), 4))
 
 
 def _day(stream: Stream) -> Day:
-    columns = stream.history.columns(stream.newest - DAY_MS + 1)
-    [summary] = summarise(columns, np.zeros(1, np.intp), stream.policy.rules)
-    coverage = min(summary.measured_minutes * MINUTE_MS / DAY_MS, 1.0)
-    filled = int(columns.cadences[is_filled(columns.kinds)].sum()) * MINUTE_MS / DAY_MS
-    return Day(
-        round(coverage, 3),
-        round(min(filled, 1 - coverage), 4),
-        coverage >= SUFFICIENT_COVERAGE,
-        summary.measured,
-        summary.with_fills,
-    )
-
-
-def _episodes(stream: Stream, columns: Columns) -> list[Episode]:
-    rules, episodes = stream.policy.rules, []
-    still_open = {entry.rule for entry in stream.episodes.open}
-    for run in episodes_in(columns, rules):
-        rule, end = rules.rules[run.rule], None if run.end == FOREVER else run.end
-        if end is None and run.rule not in still_open:  # a discharge leaves no mark in the history
-            end = stream.newest
-        episodes.append(
-            Episode(
-                rule.kind,
-                rule.severity,
-                rule.low,
-                rule.parent is not None,
-                run.start,
-                end,
-                run.end_reason,
-                run.extreme,
-                round(run.measured_ms / MINUTE_MS, 1),
-                round(run.filled_ms / MINUTE_MS, 1),
-                round(run.probability, 2),
-            )
-        )
-    return episodes
+    day = summary_of(stream, stream.history.columns(stream.newest - DAY_MS + 1))
+    sufficient = coverage(day.measured_minutes, DAY_MS) >= SUFFICIENT_COVERAGE
+    return Day(sufficient, day.measured, day.with_fills)

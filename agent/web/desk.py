@@ -9,9 +9,11 @@ from typing import Protocol
 from vitalmend.agent.web.describe import describe_subject
 from vitalmend.agent.web.drift import drift_of
 from vitalmend.agent.web.questions import Answer, DriftQuestion, Question, WardQuestion
-from vitalmend.agent.web.ranking import survey
+from vitalmend.agent.web.survey import survey
+from vitalmend.agent.web.weekly import Reviews
 from vitalmend.models.queries import Embedder
 from vitalmend.stream.live.engine import Engine
+from vitalmend.stream.signals import GLUCOSE
 
 _SLICE_S = 0.005
 _AT_ONCE = 2  # however many people look, a batch of readings waits for this many slices at most
@@ -43,6 +45,7 @@ class Desk:
     def __init__(self, host: Host, build_embedder: Callable[[], Embedder]) -> None:
         self._host = host
         self._embedder = cache(build_embedder)  # loaded when someone first looks
+        self._reviews = Reviews()
         self._turns = asyncio.Semaphore(_AT_ONCE)
         self._under_way: dict[Question, asyncio.Task[Answer]] = {}
 
@@ -65,19 +68,14 @@ class Desk:
         return Answer([])
 
     def _fill_in(self, answer: Answer, question: Question) -> _Work:
-        ward = self._host.engine.streams
+        ward, now = self._host.engine.streams, self._host.clock()
         if isinstance(question, WardQuestion):
-            answer.ward, subjects = yield from survey(ward, question)
-            for subject in subjects:
-                if own := ward.get(subject):
-                    answer.ward.rows.append((yield from describe_subject(own, whole=False)))
+            answer.ward = yield from survey(ward, question, now, self._reviews)
         elif isinstance(question, DriftQuestion):
-            if stream := ward.get(question.subject, {}).get("glucose"):
+            if stream := ward.get(question.subject, {}).get(GLUCOSE.name):
                 answer.drift = yield from drift_of(stream, self._embedder())
         elif own := ward.get(question.subject):
-            answer.subject = yield from describe_subject(
-                own, whole=True, known_version=question.version
-            )
+            answer.subject = yield from describe_subject(own, now, question.version)
 
 
 def _run_slice(work: _Work) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 
 from vitalmend.agent.web.questions import Drift
 from vitalmend.models.queries import DAY_MS, HOUR_MS, MINUTE_MS, Embedder, EmbeddingQuery, Trace
+from vitalmend.stream.live import published
 from vitalmend.stream.live.state import Stream
 
 _STEP_MS = 2 * HOUR_MS
@@ -19,7 +20,7 @@ _DAYS_PER_CALL = 4
 
 def drift_of(stream: Stream, embedder: Embedder) -> Generator[None, None, Drift | None]:
     """None until there is a day of history. Readings may be taken at each yield."""
-    if not stream.history.points:
+    if published.latest_level(stream) is None:
         return None
     trace, cadence, newest = stream.history.trace(), stream.cadence, stream.newest
     first_end = int(trace.times[0]) + DAY_MS - cadence * MINUTE_MS

@@ -8,21 +8,24 @@ from typing import Annotated, Literal
 import msgspec
 
 from vitalmend.stream.clinical.rules import Target
-from vitalmend.stream.messages import EndReason, Metrics, Severity
+from vitalmend.stream.messages import EndReason, Horizon, Metrics, Severity
 from vitalmend.stream.readings import MAX_SUBJECT_LENGTH, Subject
 
 ROWS_PER_PAGE = 50
+URGENT_CASES_NAMED = 3
 
 Text = Annotated[str, msgspec.Meta(max_length=MAX_SUBJECT_LENGTH)]
 Zone = Literal["low", "high", "in_range"]
 
 
 class WardQuestion(msgspec.Struct, frozen=True, tag="ward", forbid_unknown_fields=True):
-    """The page of subjects that follows (`after_rank`, `after`), worst first."""
+    """The page of subjects that follows the row named `after`, or else the first page."""
 
+    view: Literal["now", "week"] = "now"  # by what is happening, or by the weekly review
     search: Text = ""
-    after_rank: int = -1
     after: Text = ""
+    after_rank: int = 0
+    after_depth: float = 0.0
 
 
 class SubjectQuestion(msgspec.Struct, frozen=True, tag="subject", forbid_unknown_fields=True):
@@ -37,11 +40,38 @@ class DriftQuestion(msgspec.Struct, frozen=True, tag="embedding", forbid_unknown
 Question = WardQuestion | SubjectQuestion | DriftQuestion
 
 
+class Scale(msgspec.Struct):
+    """A level is shown in `unit` as `level / size + zero`."""
+
+    unit: str
+    size: float
+    zero: float
+    decimals: int
+
+
+class Look(msgspec.Struct):
+    """What the table of signals says of showing one."""
+
+    label: str
+    short_label: str
+    cgm: bool
+    spot: bool
+    axis: tuple[int, int]
+    spiky: bool
+    chart_hours: int
+    scales: list[Scale]  # that of the newest reading comes first
+
+
 class OpenAlert(msgspec.Struct, omit_defaults=True):
+    """As it was last published."""
+
     kind: str
     severity: Severity
     start: int
-    probability: float | None = None  # where the episode rests on fills
+    low: bool | None = None  # which side of `threshold`, for an episode
+    threshold: float | None = None
+    probability: float | None = None
+    expected_at: int | None = None
     metric: str | None = None
     detail: str | None = None
 
@@ -63,61 +93,112 @@ class Latest(msgspec.Struct):
     kind: int
     zone: Zone
     trend: int | None  # -2 to 2, from measured points
+    overdue_at: int  # a reading has been missed by then
     current_until: int
+
+
+class Cover(msgspec.Struct):
+    """Shares of the 24 hours up to now."""
+
+    measured: float
+    filled: float
 
 
 class Day(msgspec.Struct):
     """The 24 hours up to the newest reading."""
 
-    coverage: float
-    filled: float  # a share of the day, like `coverage`
     sufficient: bool
     measured: Metrics
     with_fills: Metrics
 
 
 class Episode(msgspec.Struct):
+    """As it was last published, but for the minutes, which divide its stretch of the trace."""
+
+    id: str
     kind: str
     severity: Severity
     low: bool
-    nested: bool  # its kind lies within another
+    nested: bool  # it lies within another
     start: int
     end: int | None
     end_reason: EndReason | None
-    extreme: float
-    measured_minutes: float
-    filled_minutes: float
-    probability: float
+    threshold: float | None
+    extreme: float | None
+    probability: float | None
+    measured_minutes: int
+    filled_minutes: int
+    missing_minutes: int
+
+
+class Outlook(msgspec.Struct):
+    """The forecast from the reading at `time`."""
+
+    time: int
+    horizons: list[Horizon]
 
 
 class StreamView(msgspec.Struct, omit_defaults=True):
     signal: str
-    unit: str
-    utc_offset_minutes: int
+    look: Look
+    offsets: list[tuple[int, int]]  # from each time on, the minutes that the local clock is ahead
     lows: list[float]  # the thresholds, from the range outwards
     highs: list[float]
     alerts: list[OpenAlert]
-    latest: Latest | None  # None while nothing usable has come
-    day: Day | None
-    points: Points | None
+    latest: Latest | None = None  # None while nothing usable has come
+    points: Points | None = None
+    cover: Cover | None = None
+    # The rest is left out of the ward's rows.
+    day: Day | None = None
     targets: tuple[Target, ...] = ()
     episodes: list[Episode] = []
+    forecast: Outlook | None = None
 
 
 class SubjectView(msgspec.Struct):
     subject: str
     status: str
-    rank: int
     version: str
     streams: list[StreamView] | None  # None if the asker has this version
+
+
+class ReasonToCall(msgspec.Struct):
+    words: dict[str, str]  # by the unit of glucose
+    low: bool
+    certain: bool  # False if only the missing time could make it a reason
+
+
+class Review(msgspec.Struct):
+    """The seven days of glucose up to now."""
+
+    reasons: list[ReasonToCall]  # worst first
+    coverage: float
+    measured: Metrics
+
+
+class Row(msgspec.Struct):
+    subject: str
+    status: str
+    rank: int  # the lowest comes first
+    depth: float  # within a rank, the deepest comes first
+    streams: list[StreamView]
+    review: Review | None = None
+
+
+class UrgentCase(msgspec.Struct):
+    subject: str
+    kind: str
+    since: int
 
 
 class WardView(msgspec.Struct):
     subjects: int = 0
     by_severity: dict[str, int] = {}  # subjects, by their worst open alert
+    urgent: list[UrgentCase] = []  # the newest few, whatever the page or the search
+    to_call: int = 0  # in the weekly review
     matching: int = 0
     following: int = 0  # of those that match, from this page on
-    rows: list[SubjectView] = []
+    rows: list[Row] = []
 
 
 class Drift(msgspec.Struct):

@@ -1,7 +1,6 @@
 """The page's routes: its files, and its questions."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Protocol
@@ -13,15 +12,14 @@ from aiohttp.typedefs import Handler
 from vitalmend.agent.web.desk import Desk, Host
 from vitalmend.agent.web.guards import require_token
 from vitalmend.agent.web.questions import (
-    ROWS_PER_PAGE,
     Answer,
     DriftQuestion,
     Question,
     SubjectQuestion,
     WardQuestion,
-    WardView,
 )
 from vitalmend.agent.web.settings import WebSettings
+from vitalmend.agent.web.survey import combined
 
 _STATIC = Path(__file__).parent / "static"
 _COUNTING_S = 2.0
@@ -64,18 +62,9 @@ class Page:
     async def _ward(self, request: web.Request) -> web.Response:
         answers, unheard = await self._gather(_question(request, WardQuestion))
         parts = [answer.ward for answer in answers if answer.ward]
-        rows = [row for part in parts for row in part.rows]
-        by_severity: Counter[str] = Counter()
-        for part in parts:
-            by_severity.update(part.by_severity)
-        ward = WardView(
-            sum(part.subjects for part in parts),
-            by_severity,
-            sum(part.matching for part in parts),
-            sum(part.following for part in parts),
-            sorted(rows, key=lambda row: (row.rank, row.subject))[:ROWS_PER_PAGE],
+        return self._reply(
+            ward=combined(parts), workers=len(parts), unheard=unheard, notice=self.notice
         )
-        return self._reply(ward=ward, workers=len(parts), unheard=unheard, notice=self.notice)
 
     async def _subject(self, request: web.Request) -> web.Response:
         answer = await self._from_owner(_question(request, SubjectQuestion))

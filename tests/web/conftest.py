@@ -75,8 +75,14 @@ class Site:
         return await response.json()
 
 
-@pytest.fixture
-async def site():
+@asynccontextmanager
+async def embedded_site():
     with EmbeddedBroker(TopicSettings(partitions=4)) as broker:
         async with aiohttp.ClientSession() as client:
             yield Site(broker, client)
+
+
+@pytest.fixture
+async def site():
+    async with embedded_site() as opened:
+        yield opened

@@ -3,12 +3,9 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from tests.kafka.test_cluster import Cluster
-from vitalmend.agent.kafka.clients import SetupError, open_producer
-from vitalmend.agent.kafka.embedded import EmbeddedBroker
+from vitalmend.agent.kafka.clients import open_producer
 from vitalmend.agent.kafka.subjects import send_settings
 from vitalmend.agent.web import peers
-from vitalmend.agent.web.topic import ensure_page_topic
 from vitalmend.stream.signals import FILLED, MISSING
 from vitalmend.stream.subjects import SubjectSettings
 
@@ -44,7 +41,7 @@ async def test_the_ward_is_worst_first(site):
         await site.feed([r for name in ward for r in site.readings(name, ward[name])], app)
         await send_settings(site.kafka, [SubjectSettings("a-gone", status="discharged")])
         streams = app.readings.engine.streams
-        await site.until(lambda: not streams["a-gone"]["glucose"].episodes.open)
+        await site.until(lambda: streams["a-gone"]["glucose"].policy.status == "discharged")
         answer = await site.ask(app, "ward")
         gone = (await site.ask(app, "subject", subject="a-gone"))["subject"]
 
@@ -90,18 +87,12 @@ async def test_a_subjects_view_agrees_with_the_topics(site):
     alerts = standing(await site.records("alerts"), "id")
     episodes = [alert for alert in alerts if alert["kind"].startswith(("hyp", "urgent"))]
     assert {"hypo_l1", "hyper_l1"} <= {alert["kind"] for alert in episodes}
-    assert {(e["kind"], e["start"], e["end"], e["filled_minutes"]) for e in stream["episodes"]} == {
-        (
-            a["kind"],
-            milliseconds(a["start"]),
-            a["end"] and milliseconds(a["end"]),
-            a["filled_minutes"],
-        )
-        for a in episodes
+    assert {(e["id"], e["start"], e["end"]) for e in stream["episodes"]} == {
+        (a["id"], milliseconds(a["start"]), a["end"] and milliseconds(a["end"])) for a in episodes
     }
     still_open = [alert["kind"] for alert in alerts if alert["state"] != "ended"]
     assert sorted(alert["kind"] for alert in stream["alerts"]) == sorted(still_open)
-    assert stream["day"]["coverage"] == pytest.approx((288 - 23) / 288, abs=0.001)
+    assert stream["cover"]["measured"] == pytest.approx((288 - 23) / 288, abs=0.001)
     assert stream["day"]["with_fills"]["below_70"] > stream["day"]["measured"]["below_70"]
 
     assert drift["model"] == json.loads((await site.records("embeddings"))[0].value)["model"]
@@ -113,7 +104,7 @@ async def test_subjects_with_little_or_nothing_to_show(site):
     readings = [
         *site.readings("wrong-unit", [5.5]),
         *site.readings("one", ["low"]),
-        *site.readings("context", [97, 98], "spo2", 1),
+        *site.readings("context", [97, 98], "activity", 1),
         *site.readings("cuff", [80, 81, 80, None, None, 60], "map_cuff", 15),
         *site.readings("flat", [100] * 600),
     ]
@@ -157,7 +148,11 @@ async def test_any_worker_shows_the_whole_ward_and_says_what_it_lacks(site, monk
                 answer = await site.ask(app, "ward", **after)
                 last = answer["ward"]["rows"][-1]
                 listed += names(answer)
-                after = {"after_rank": last["rank"], "after": last["subject"]}
+                after = {
+                    "after": last["subject"],
+                    "after_rank": last["rank"],
+                    "after_depth": last["depth"],
+                }
             assert listed == sorted(subjects, key=lambda name: "7" not in name)
             assert (answer["workers"], answer["unheard"]) == (2, [])
             assert names(await site.ask(app, "ward", search=" P10")) == [
@@ -198,14 +193,3 @@ async def test_a_worker_that_cannot_use_the_page_topic_still_works(site, caplog)
         await site.feed(site.readings("ann", STEADY), app)
         assert names(await site.ask(app, "ward")) == ["ann"]
         await site.until(lambda: "vitals.page needs two partitions" in caplog.text)
-
-
-async def test_the_page_topic_is_created_where_a_broker_can():
-    cluster = Cluster()
-    with EmbeddedBroker(relay=cluster) as cluster.broker:
-        cluster.refuses_creation = True
-        with pytest.raises(SetupError, match="Authorization"):
-            await ensure_page_topic(cluster.broker.settings)
-        cluster.refuses_creation = False
-        await ensure_page_topic(cluster.broker.settings)
-    assert cluster.created == {"vitals.page": (2, 1)}

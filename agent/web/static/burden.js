@@ -1,7 +1,9 @@
-// The last 24 hours, on measurements alone and with fills.
+// The 24 hours up to each stream's newest reading, on measurements alone and with fills.
 
 import { byId, html } from "./dom.js";
-import { DAY, SIGNAL_NAMES, duration, level, metricName, percent, unitOf } from "./words.js";
+import { isOverdue, isRecorded } from "./latest.js";
+import { fullDate, moment } from "./time.js";
+import { amount, metricName } from "./words.js";
 
 const GLUCOSE = [
   "above_250",
@@ -14,52 +16,35 @@ const GLUCOSE = [
   "gmi",
 ];
 const ICU = ["minutes_below", "minutes_above", "area_below", "mean"];
-// Where a gap hides the most that matters.
-const TELLING = ["below_range", "minutes_below", "above_range", "minutes_above"];
 
-function figure(stream, metric, value) {
+export function figure(stream, metric, value) {
   if (value === null) return "–";
-  if (metric === "mean") return `${level(stream, value)} ${unitOf(stream)}`;
+  if (metric === "mean") return amount(stream, value);
   if (metric === "area_below") return `${value.toFixed(0)} mmHg·min`;
-  return stream.signal === "glucose" ? `${value.toFixed(1)}%` : `${value.toFixed(0)} min`;
+  return stream.look.cgm ? `${value.toFixed(1)}%` : `${value.toFixed(0)} min`;
 }
 
-/** A sentence or two on what the gaps hid. */
-export function story(streams) {
-  const stream = streams.find((stream) => stream.day);
-  if (!stream) {
-    const fault = streams.flatMap((stream) => stream.alerts).find((alert) => alert.detail);
-    return fault ? [`No usable reading: ${fault.detail}.`] : [];
-  }
-  const { coverage, filled, measured, with_fills } = stream.day;
-  const opening = `${SIGNAL_NAMES[stream.signal]} was measured for ${percent(coverage)} of the 24 hours to its last reading`;
-  if (!filled) return [`${opening}, and nothing was filled.`];
-  const fill = (text) => html("b", { class: "fill-text" }, text);
-  const parts = [`${opening}, and `, fill(`${duration(filled * DAY)} more was filled`), ". "];
-  const shown = (metrics, metric) => figure(stream, metric, metrics[metric] ?? null);
-  const metric = TELLING.find(
-    (metric) =>
-      shown(measured, metric) !== shown(with_fills, metric) &&
-      with_fills[metric] > measured[metric],
+export function showBurden(streams, now) {
+  const tables = streams.filter(({ day }) => day).map((stream) => table(stream, now));
+  byId("burden").replaceChildren(...tables);
+}
+
+function caption(stream, now) {
+  const end = (isRecorded(stream, now) ? fullDate : moment)(stream, stream.latest.time);
+  return html(
+    "caption",
+    { class: "note" },
+    isOverdue(stream, now) && html("b", {}, `Not current: these 24 hours ended on ${end}. `),
+    !stream.day.sufficient && "Under 70% of the day was measured.",
   );
-  if (metric) {
-    const side = metric.includes("below") ? "below" : "above";
-    parts.push(`Time ${side} range is `, html("b", {}, shown(measured, metric)));
-    parts.push(" on measurements alone, and ", fill(shown(with_fills, metric)), " with the fills.");
-  }
-  return parts;
 }
 
-export function showBurden(streams) {
-  byId("burden").replaceChildren(...streams.flatMap(table));
-}
-
-function table(stream) {
-  const { measured, with_fills, sufficient } = stream.day;
+function table(stream, now) {
+  const { measured, with_fills } = stream.day;
   const targets = new Map((stream.targets ?? []).map(([metric, ...target]) => [metric, target]));
   const missed = new Set(stream.alerts.map((alert) => alert.metric));
   const cell = (text, classes = "") => html("td", { class: classes }, text);
-  const rows = (stream.signal === "glucose" ? GLUCOSE : ICU)
+  const rows = (stream.look.cgm ? GLUCOSE : ICU)
     .filter((metric) => metric in measured)
     .map((metric) => {
       const [limit, floor] = targets.get(metric) ?? [];
@@ -74,18 +59,12 @@ function table(stream) {
           cell([missed.has(metric) && "✗ ", target], missed.has(metric) ? "low" : "note"),
       );
     });
-  const heads = [
-    SIGNAL_NAMES[stream.signal],
-    "Measured",
-    "With fills",
-    ...(targets.size ? ["Target"] : []),
-  ];
+  const heads = [stream.look.short_label, "Measured", "With fills", targets.size && "Target"];
   const head = html(
     "tr",
     {},
-    heads.map((text) => html("th", { scope: "col" }, text)),
+    heads.filter(Boolean).map((text) => html("th", { scope: "col" }, text)),
   );
-  const caution =
-    !sufficient && html("caption", { class: "note" }, "Under 70% of the day was measured.");
-  return html("table", {}, caution, html("thead", {}, head), html("tbody", {}, rows));
+  const parts = [caption(stream, now), html("thead", {}, head), html("tbody", {}, rows)];
+  return html("table", { class: isOverdue(stream, now) ? "stale" : "" }, parts);
 }

@@ -35,3 +35,10 @@ export function showList(list, items, { key, create, content }) {
   while (list.children.length > items.length) list.lastChild.remove();
   if (list.contains(focused)) focused.focus({ preventScroll: true });
 }
+
+/** Shows a line of text, or hides the element if there is none. */
+export function say(id, text) {
+  byId(id).hidden = !text;
+  // A screen reader repeats an alert whenever its text is set.
+  if (byId(id).textContent !== (text || "")) byId(id).textContent = text || "";
+}

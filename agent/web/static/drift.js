@@ -1,7 +1,7 @@
 // The path of a subject's daily embeddings, and their distance from the whole history's.
 
 import { byId, html, svg } from "./dom.js";
-import { date, moment } from "./words.js";
+import { date, moment } from "./time.js";
 
 const [SIDE, WIDE, EDGE] = [150, 230, 12];
 

@@ -1,144 +1,129 @@
-// Ties the page together: the token, the address, the controls and the three polls.
+// Ties the page together: the token, the address, the polls, and whether it is live.
 
-import { Poll, Refusal, ask, hasToken, keepToken } from "./api.js";
-import { byId, press } from "./dom.js";
-import { showDrift } from "./drift.js";
+import { address, linkTo, note } from "./address.js";
+import { Poll, ask, causeOf, token } from "./api.js";
+import { byId, press, say } from "./dom.js";
 import { SubjectView } from "./subject.js";
-import { linkTo, showWard } from "./ward.js";
-import { HOUR, glucoseUnit, setGlucoseUnit } from "./words.js";
+import { Ward } from "./ward.js";
+import { chosenUnit, glucoseUnit } from "./words.js";
+
+const STALE_AFTER_MS = 5000;
 
 const main = document.querySelector("main");
 const sideBySide = matchMedia("(min-width: 1000px)");
-let cursors = []; // the last row of each earlier page
-let lastWard, heardAt, view, driftHour;
-
-const glucose = () => view?.subject?.streams.find((stream) => stream.signal === "glucose");
+const ward = new Ward(() => wardPoll.start());
+let heardAt; // undefined until the ward has been shown
+let subject;
+let wardView = address().view;
+let wardScroll = 0;
 
 const wardPoll = new Poll({
   everyMs: 1000,
-  request: () => ask("ward", { search: byId("search").value, ...cursors.at(-1) }),
+  request: () => ask("ward", ward.question()),
   show(answer) {
-    [lastWard, heardAt] = [answer, new Date()];
+    const { unheard, workers, notice } = answer;
+    const isFirst = !heardAt;
+    heardAt = new Date();
     [main.hidden, byId("sign-in").hidden] = [false, true];
-    const { unheard, workers, notice, ward } = answer;
-    setLink(true, workers > 1 ? `Live, ${workers} workers` : "Live");
+    const live = workers > 1 ? `Live, ${workers} workers` : "Live";
+    setLink(unheard.length ? "partial" : "live", unheard.length ? "Partly live" : live);
     say("notice", notice);
     say(
       "trouble",
       unheard.length &&
-        `Some subjects are not shown: no worker answered for ${unheard.length} partitions. A worker may be starting or down.`,
+        "Part of the ward is not updated: its worker does not answer through Kafka. " +
+          "Grey rows are as they last were, and others may be absent.",
     );
-    if (!view && ward.rows.length && sideBySide.matches)
-      location.replace(linkTo(ward.rows[0].subject));
-    byId("worse").disabled = !cursors.length;
-    showWard(answer, view?.name);
+    ward.update(answer);
+    const [worst] = answer.ward.rows;
+    if (worst && !address().subject && sideBySide.matches) location.replace(linkTo(worst.subject));
+    else if (isFirst) followAddress();
   },
   fail(error) {
     if (error.status === 401) return askForToken();
-    const cause = error instanceof Refusal ? error.message : "the worker does not answer";
-    setLink(false, "Not updating");
-    say(
-      "trouble",
-      `${heardAt ? `Not updated since ${heardAt.toLocaleTimeString()}` : "Waiting"}: ${cause}.`,
-    );
+    const since = heardAt ? `Not updated since ${heardAt.toLocaleTimeString()}` : "Waiting";
+    setLink("lost", "Not updating");
+    say("trouble", `${since}: ${causeOf(error)}.`);
   },
 });
 
-const subjectPoll = new Poll({
-  everyMs: 1000,
-  request: () => ask("subject", { subject: view.name, version: view.subject?.version ?? "" }),
-  show(answer) {
-    byId("subject").classList.remove("lost");
-    view.update(answer);
-    const hour = Math.floor(glucose()?.latest?.time / HOUR);
-    if (!Object.is(hour, driftHour)) followDrift(hour);
-  },
-  fail(error) {
-    if (error.status === 404 || error.status === 400) view.sayOnly("No worker holds this subject.");
-    else if (error.status === 503) view.sayOnly(`Waiting: ${error.message}.`);
-    else byId("subject").classList.add("lost");
-  },
-});
-
-/** Embeddings are hourly, so this asks once an hour of the subject's own clock. */
-async function followDrift(hour) {
-  const asked = view;
-  driftHour = hour;
-  try {
-    const answer = glucose() && (await ask("embedding", { subject: view.name }));
-    if (view === asked) showDrift(answer?.drift, glucose());
-  } catch {
-    driftHour = undefined;
-  }
-}
-
-function say(id, text) {
-  byId(id).hidden = !text;
-  if (byId(id).textContent !== (text || "")) byId(id).textContent = text || "";
-}
-
-function setLink(live, text) {
+function setLink(state, text) {
   byId("link").textContent = text;
-  byId("link").classList.toggle("live", live);
-  main.classList.toggle("lost", !live);
+  document.body.dataset.link = state;
 }
 
 function askForToken() {
+  if (heardAt) {
+    // Only a reload is sure to leave nothing of the ward in this tab.
+    token.set(null);
+    return location.reload();
+  }
   wardPoll.stop();
-  subjectPoll.stop();
-  setLink(false, "Locked");
+  setLink("lost", "Locked");
   say("trouble", "");
-  [main.hidden, byId("sign-in").hidden, byId("refused").hidden] = [true, false, !hasToken()];
+  [byId("sign-in").hidden, byId("refused").hidden] = [false, !token.get()];
   byId("token").focus();
 }
 
-function startPolls() {
+function resume() {
   if (document.hidden) return;
+  // A hidden tab does not ask, so what it shows on its return may be hours old.
+  if (new Date() - heardAt > STALE_AFTER_MS) setLink("lost", "Connecting");
   wardPoll.start();
-  if (view) subjectPoll.start();
+  subject?.poll.start();
 }
 
-function openSubject() {
-  const name = new URLSearchParams(location.hash.slice(1)).get("subject");
-  subjectPoll.stop();
-  view?.close();
-  [view, driftHour] = [name ? new SubjectView(name) : undefined, undefined];
-  byId("subject").hidden = !view;
-  showDrift();
-  if (lastWard) showWard(lastWard, name);
-  if (view) subjectPoll.start();
-  if (view && !sideBySide.matches) scrollTo(0, 0);
+function followAddress() {
+  if (!heardAt) return;
+  const { view, subject: name, span, end } = address();
+  if (view !== wardView) ward.turnTo([]);
+  wardView = view;
+  if (name !== subject?.name) openSubject(name);
+  subject?.look(span, end);
+  byId("back").href = linkTo();
+  const title = name ?? (view === "week" ? "This week" : "Ward");
+  document.title = `${title} · vitalmend`;
+  ward.show();
 }
 
-function turnTo(pages) {
-  cursors = pages;
-  byId("rows").scrollTop = 0;
-  wardPoll.start();
+function openSubject(name) {
+  if (!subject) wardScroll = scrollY;
+  subject?.close();
+  main.classList.toggle("with-subject", Boolean(name));
+  subject = name ? new SubjectView(name) : undefined;
+  scrollTo(0, subject ? 0 : wardScroll);
 }
 
-byId("search").oninput = () => turnTo([]);
-byId("worse").onclick = () => turnTo(cursors.slice(0, -1));
-byId("better").onclick = () => {
-  const { rank, subject } = lastWard.ward.rows.at(-1);
-  byId("better").disabled = true;
-  turnTo([...cursors, { after_rank: rank, after: subject }]);
+function showUnit() {
+  press(byId("units"), glucoseUnit());
+  ward.show();
+  subject?.show();
+}
+
+byId("views").onclick = ({ target }) => {
+  note({ view: target.value ?? wardView });
+  followAddress();
+};
+byId("more-urgent").onclick = () => {
+  byId("search").value = "";
+  note({ view: "now", ...(!sideBySide.matches && { subject: null, span: null, end: null }) });
+  followAddress();
+  ward.turnTo([], true);
 };
 byId("units").onclick = ({ target }) => {
-  setGlucoseUnit(target.value ?? glucoseUnit());
-  press(byId("units"), glucoseUnit());
-  if (lastWard) showWard(lastWard, view?.name);
-  view?.show();
+  chosenUnit.set(target.value ?? glucoseUnit());
+  showUnit();
 };
 byId("sign-in").onsubmit = (event) => {
   event.preventDefault();
-  keepToken(byId("token").value.trim());
+  token.set(byId("token").value.trim());
   byId("token").value = "";
-  startPolls();
+  resume();
 };
-addEventListener("hashchange", openSubject);
-document.addEventListener("visibilitychange", startPolls);
-matchMedia("(prefers-color-scheme: dark)").onchange = openSubject; // a canvas keeps its colours
+chosenUnit.follow(showUnit);
+addEventListener("hashchange", followAddress);
+document.addEventListener("visibilitychange", resume);
+matchMedia("(prefers-color-scheme: dark)").onchange = () => subject?.show();
 
-press(byId("units"), glucoseUnit());
-openSubject();
+showUnit();
 wardPoll.start();

@@ -1,125 +1,144 @@
-// The ward: counts, and one row per subject.
+// The ward: its counts, its urgent cases, and one page of its rows.
 
-import { byId, html, showList, span, svg } from "./dom.js";
-import { extent, isReading, reading, unpack } from "./points.js";
-import {
-  DAY,
-  HOUR,
-  SIGNAL_NAMES,
-  alertChips,
-  count,
-  duration,
-  fullDate,
-  percent,
-  unitOf,
-} from "./words.js";
+import { address, linkTo } from "./address.js";
+import { byId, html, press, say, showList, span } from "./dom.js";
+import { rowCells } from "./rows.js";
+import { count, kindName } from "./words.js";
 
-const [WIDTH, HEIGHT, SPAN] = [120, 30, 4 * HOUR];
-const TRENDS = [
-  ["↓", "falling fast"],
-  ["↘", "falling"],
-  ["→", "steady"],
-  ["↗", "rising"],
-  ["↑", "rising fast"],
-];
+export class Ward {
+  #earlier = []; // the rows of each page that was turned
+  #whole; // the last answer that spoke for every subject
+  #answer;
 
-export const linkTo = (subject) => `#${new URLSearchParams({ subject })}`;
-
-export function showWard({ ward, now }, chosen) {
-  const { urgent = 0, warning = 0 } = ward.by_severity;
-  byId("counts").replaceChildren(
-    tile("Subjects", ward.subjects, ""),
-    tile("Urgent", urgent, "low"),
-    tile("Warning", warning, "high"),
-  );
-  showList(byId("rows"), ward.rows, {
-    key: (row) => row.subject,
-    create: (row) => html("a", { class: "row", href: linkTo(row.subject) }),
-    content: (row) => [
-      span("who", html("bdi", {}, row.subject), span("chips", fewChips(row))),
-      ...row.streams.map((stream) => streamLine(stream, now)),
-    ],
-  });
-  for (const row of byId("rows").children) row.setAttribute("aria-current", row.key === chosen);
-
-  byId("no-rows").hidden = ward.rows.length > 0;
-  byId("no-rows").textContent = ward.subjects
-    ? "No subject matches."
-    : "No readings have come yet.";
-  const before = ward.matching - ward.following;
-  byId("pages").hidden = ward.rows.length === ward.matching;
-  byId("better").disabled = ward.following === ward.rows.length;
-  byId("shown").textContent =
-    `${count(before + 1)}–${count(before + ward.rows.length)} of ${count(ward.matching)}`;
-}
-
-function tile(name, number, tone) {
-  const value = html("dd", { class: number ? tone : "" }, count(number));
-  return html("div", {}, html("dt", {}, name), value);
-}
-
-function fewChips(row) {
-  const chips = alertChips(row);
-  return chips.length > 3 ? [...chips.slice(0, 2), span("chip", `+${chips.length - 2}`)] : chips;
-}
-
-function streamLine(stream, now) {
-  const name = span("note", SIGNAL_NAMES[stream.signal]);
-  if (!stream.latest) return span("stream", name, span("note", "No usable reading"));
-  return span("stream", name, sparkline(stream), latest(stream, now), coverage(stream.day));
-}
-
-/** A value that is no longer current gives its age in place of a trend. */
-export function latest(stream, now) {
-  const { time, zone, trend, current_until } = stream.latest;
-  const value = html("b", {}, reading(stream, stream.latest));
-  const recorded = time < now - 7 * DAY || time > now + DAY; // a file's dates may be of any year
-  if (recorded || now > current_until) {
-    const age = html(
-      "small",
-      {},
-      recorded ? fullDate(stream, time) : `${duration(now - time)} ago`,
-    );
-    return span("latest stale", value, html("small", {}, unitOf(stream)), age);
+  /** `changed` is called when there is another question to ask. */
+  constructor(changed) {
+    this.changed = changed;
+    byId("search").oninput = () => this.turnTo([]);
+    const turn = (id, pages) => {
+      // A disabled button would lose the keyboard's focus.
+      byId(id).onclick = () => byId(id).ariaDisabled === "true" || this.turnTo(pages(), true);
+    };
+    turn("previous", () => this.#earlier.slice(0, -1));
+    turn("next", () => [...this.#earlier, this.#answer.ward.rows]);
   }
-  const [arrow, meaning] = trend === null ? ["", "no trend"] : TRENDS[trend + 2];
-  const sign = html("i", { role: "img", "aria-label": meaning }, arrow);
-  return span(`latest ${zone}`, value, sign, html("small", {}, unitOf(stream)));
+
+  question() {
+    const last = this.#earlier.at(-1)?.at(-1);
+    const after = last && { after: last.subject, after_rank: last.rank, after_depth: last.depth };
+    return { view: address().view, search: byId("search").value, ...after };
+  }
+
+  turnTo(earlier, scroll = false) {
+    Object.assign(this, { turned: true, scroll });
+    this.#earlier = earlier;
+    byId("next").ariaDisabled = true;
+    this.changed();
+  }
+
+  update(answer) {
+    const isWhole = !answer.unheard.length;
+    // Everyone on this page has moved up or left.
+    if (isWhole && !answer.ward.rows.length && this.#earlier.length) {
+      return this.turnTo(this.#earlier.slice(0, -1));
+    }
+    if (this.turned) byId("rows").scrollTop = 0;
+    if (this.turned) this.#whole &&= { ...this.#whole, rows: [] };
+    if (isWhole) this.#whole = answer.ward;
+    this.#answer = { ...answer, isWhole, view: address().view };
+    this.show();
+    if (this.scroll) byId("ward").scrollIntoView();
+    this.turned = this.scroll = false;
+  }
+
+  show() {
+    if (!this.#answer) return;
+    const { now, isWhole, view } = this.#answer;
+    const ward = isWhole ? this.#answer.ward : withAbsent(this.#answer.ward, this.#whole);
+    // Someone who has improved since an earlier page showed them would come twice.
+    const seen = new Set(this.#earlier.flat().map((row) => row.subject));
+    const rows = ward.rows.filter((row) => !seen.has(row.subject));
+    byId("ward").dataset.view = view;
+    press(byId("views"), view);
+    showCounts(ward, view, isWhole);
+    showUrgent(ward);
+    showRows(rows, now);
+    const repeats = ward.rows.length - rows.length;
+    const note = repeats && `Left out, as an earlier page showed them: ${count(repeats)}.`;
+    say("no-rows", note || (!rows.length && whyEmpty(ward, view, isWhole)));
+    this.#showPages(this.#answer.ward);
+  }
+
+  #showPages({ matching, following, rows }) {
+    const before = matching - following;
+    byId("pages").hidden = rows.length === matching && !this.#earlier.length;
+    byId("previous").ariaDisabled = !this.#earlier.length;
+    byId("next").ariaDisabled = following === rows.length;
+    byId("shown").textContent =
+      `${count(before + 1)}–${count(before + rows.length)} of ${count(matching)}`;
+  }
 }
 
-function coverage({ coverage: measured, filled }) {
-  const part = (name, x, width) => svg("rect", { class: name, x, width, height: 1 });
-  const bar = svg(
-    "svg",
-    { viewBox: "0 0 1 1", preserveAspectRatio: "none" },
-    part("solid", 0, measured),
-    part("guessed", measured, filled),
-  );
-  return span("cover", percent(measured), bar);
+/** Part of the ward, with what was last known of the rest. */
+function withAbsent(part, whole) {
+  if (!whole) return part;
+  const added = (field) => {
+    const present = new Set(part[field].map(({ subject }) => subject));
+    const absent = whole[field].filter(({ subject }) => !present.has(subject));
+    return [...part[field], ...absent.map((item) => ({ ...item, absent: true }))];
+  };
+  const most = (of) => Math.max(of(part), of(whole));
+  return {
+    subjects: most((ward) => ward.subjects),
+    to_call: most((ward) => ward.to_call),
+    by_severity: {
+      urgent: most((ward) => ward.by_severity.urgent),
+      warning: most((ward) => ward.by_severity.warning),
+    },
+    urgent: added("urgent"),
+    rows: added("rows").sort((a, b) => a.rank - b.rank || b.depth - a.depth),
+  };
 }
 
-function sparkline(stream) {
-  const { points, fills } = unpack(stream.points);
-  const [least, most] = extent(stream, points);
-  const y = (at) => Math.max(0, Math.min(HEIGHT, (HEIGHT * (most - at)) / (most - least)));
-  const x = (time) => WIDTH - 2 - ((WIDTH - 2) * (stream.latest.time - time)) / SPAN;
-  const at = (point, field = "level") =>
-    `${x(point.time).toFixed(1)} ${y(point[field]).toFixed(1)}`;
-  const line = points.map((point, index) => {
-    if (!isReading(point)) return "";
-    return isReading(points[index - 1]) ? `L${at(point)}` : `M${at(point)}h0`;
-  });
-  const [top, bottom] = [y(stream.highs[0] ?? most), y(stream.lows[0] ?? least)];
-  const outline = (run) => [
-    ...run.map((point) => at(point, "upper")),
-    ...run.toReversed().map((point) => at(point, "lower")),
-  ];
-  return svg(
-    "svg",
-    { class: "spark", viewBox: `0 0 ${WIDTH} ${HEIGHT}`, "aria-hidden": true },
-    svg("rect", { class: "range", y: top, width: WIDTH, height: Math.max(0, bottom - top) }),
-    fills.map((run) => svg("polygon", { class: "interval", points: outline(run) })),
-    fills.map((run) => svg("polyline", { class: "filled", points: run.map((point) => at(point)) })),
-    svg("path", { class: "measured", d: line.join("") }),
+function showCounts({ subjects, by_severity: { urgent, warning }, to_call }, view, isWhole) {
+  const tile = (name, number, tone) => {
+    // A count of part of the ward must never read as all clear.
+    const text = isWhole ? count(number) : `${number ? count(number) : ""}?`;
+    return html("div", {}, html("dt", {}, name), html("dd", { class: number ? tone : "" }, text));
+  };
+  byId("counts").replaceChildren(
+    tile("Subjects", subjects, ""),
+    tile("Urgent", urgent, "low"),
+    view === "week" ? tile("To call", to_call, "high") : tile("Warning", warning, "high"),
   );
+}
+
+function showUrgent({ urgent: cases, by_severity: { urgent } }) {
+  byId("urgent").hidden = !cases.length;
+  showLinks(byId("urgent-cases"), cases, "", ({ subject, kind }) => [
+    html("bdi", {}, subject),
+    span("", kindName(kind)),
+  ]);
+  say("more-urgent", urgent > cases.length && `and ${count(urgent - cases.length)} more`);
+}
+
+function showRows(rows, now) {
+  showLinks(byId("rows"), rows, "row", (row) => rowCells(row, now));
+  const { subject } = address();
+  for (const row of byId("rows").children) row.ariaCurrent = row.key === subject;
+}
+
+function showLinks(list, items, classes, content) {
+  const create = () => html("a", { class: classes });
+  showList(list, items, { key: ({ subject }) => subject, create, content });
+  for (const link of list.children) {
+    link.href = linkTo(link.key);
+    link.classList.toggle("lost", Boolean(link.item.absent));
+  }
+}
+
+function whyEmpty({ subjects }, view, isWhole) {
+  if (!isWhole) return "There is no answer for part of the ward.";
+  if (!subjects) return "No readings have come yet.";
+  const isSearching = byId("search").value.trim();
+  return view === "week" && !isSearching ? "No active subject has glucose." : "No subject matches.";
 }
