@@ -1,39 +1,41 @@
 import asyncio
 import signal
+from collections.abc import Coroutine
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
-from pydantic import Field, SecretStr
+from pydantic import Field
 
+from vitalmend.agent.feeds.settings import DexcomSettings, MllpSettings, NightscoutSettings
 from vitalmend.agent.kafka.settings import KafkaSettings
 from vitalmend.agent.logs import LogSettings, start_logging
 from vitalmend.agent.settings.flags import with_settings
-from vitalmend.stream.readings import MAX_SUBJECT_LENGTH
 
-_DAY_MS = 86_400_000
-_REQUEST_TIMEOUT_S = 60
+if TYPE_CHECKING:
+    from vitalmend.agent.feeds.run import Followed
 
 
-class NightscoutSettings(KafkaSettings, LogSettings):
-    subject: str | None = Field(
-        None,
-        min_length=1,
-        max_length=MAX_SUBJECT_LENGTH,
-        description="Whose readings these are. The site's host name, if left out.",
-    )
-    interval_s: float = Field(60, gt=0, le=3600, description="Seconds between polls.")
-    history_days: float = Field(
-        7,
-        gt=0,
-        le=90,
-        description="Days before the newest entry to fetch, and to watch for backfill.",
-    )
+class OntoKafka(KafkaSettings, LogSettings):
     state_file: Path | None = Field(
         None, description="Remembers what was published, so that a restart does not repeat it."
     )
-    allow_http: bool = Field(False, description="Send the token to another machine without TLS.")
-    nightscout_token: SecretStr | None = Field(None, description="An access token that can read.")
+
+
+class NightscoutFeed(OntoKafka, NightscoutSettings):
+    pass
+
+
+class DexcomFeed(OntoKafka, DexcomSettings):
+    pass
+
+
+class MllpFeed(KafkaSettings, LogSettings, MllpSettings):
+    pass
+
+
+once_option = click.option("--once", is_flag=True, help="Publish what is there now, and exit.")
 
 
 @click.group()
@@ -42,35 +44,95 @@ def command() -> None:
 
 
 @command.command()
-@click.argument("url")
-@click.option("--once", is_flag=True, help="Publish what the site has now, and exit.")
-@with_settings(NightscoutSettings)
-def nightscout(settings: NightscoutSettings, url: str, once: bool) -> None:
-    """Follow a Nightscout site's glucose entries.
+@click.argument("urls", nargs=-1, metavar="[SUBJECT=]URL...")
+@once_option
+@with_settings(NightscoutFeed)
+def nightscout(settings: NightscoutFeed, urls: tuple[str, ...], once: bool) -> None:
+    """Follow the glucose entries of one or more Nightscout sites.
 
     Put an access token with the role `readable` in VITALMEND_NIGHTSCOUT_TOKEN.
     """
+    settings.nightscout = list(urls) or settings.nightscout
+    if not settings.nightscout:
+        raise click.UsageError("give a site's URL")
+
+    async def follow_sites() -> None:
+        import aiohttp
+
+        from vitalmend.agent.feeds.run import nightscout_sources
+
+        async with aiohttp.ClientSession() as session:
+            await _poll(settings, nightscout_sources(settings, session), once)
+
+    _run(settings, follow_sites())
+
+
+@command.command()
+@click.argument("usernames", nargs=-1, metavar="[SUBJECT=]USERNAME...")
+@once_option
+@with_settings(DexcomFeed)
+def dexcom(settings: DexcomFeed, usernames: tuple[str, ...], once: bool) -> None:
+    """Follow one or more Dexcom Share accounts.
+
+    Put the password in VITALMEND_DEXCOM_PASSWORD.
+    """
+    from vitalmend.agent.feeds.run import dexcom_sources
+
+    settings.dexcom = list(usernames) or settings.dexcom
+    if not settings.dexcom:
+        raise click.UsageError("give the username of the person who wears the sensor")
+    _run(settings, _poll(settings, dexcom_sources(settings), once))
+
+
+@command.command()
+@with_settings(MllpFeed)
+def mllp(settings: MllpFeed) -> None:
+    """Take HL7 v2 messages over MLLP, and acknowledge each once Kafka has it."""
+    from vitalmend.agent.feeds.kafka_sink import open_kafka_sink
+    from vitalmend.agent.feeds.run import mllp_listener
+
+    async def listen() -> None:
+        async with open_kafka_sink(settings) as sink:
+            await mllp_listener(settings, sink)
+
+    _run(settings, listen())
+
+
+async def _poll(
+    settings: NightscoutFeed | DexcomFeed, followed: list["Followed"], once: bool
+) -> None:
+    from vitalmend.agent.feeds.kafka_sink import open_kafka_sink
+    from vitalmend.agent.feeds.polling import Poller, follow
+    from vitalmend.agent.feeds.run import run_together
+
+    feeds = [(source.name, subject) for source, subject in followed]
+    async with open_kafka_sink(settings, settings.state_file, feeds) as sink:
+        # One person's wrong token must not end everyone's feed.
+        outlasts_refusal = len(followed) > 1 and not once
+        jobs = [
+            follow(
+                Poller(source, subject, sink),
+                settings.interval_s,
+                number=number,
+                once=once,
+                outlasts_refusal=outlasts_refusal,
+            )
+            for number, (source, subject) in enumerate(followed, 1)
+        ]
+        if not once:
+            await run_together(jobs)
+            return
+        for result in await asyncio.gather(*jobs, return_exceptions=True):
+            if isinstance(result, BaseException):
+                raise result
+
+
+def _run(settings: LogSettings, job: Coroutine[Any, Any, None]) -> None:
+    async def until_terminated() -> None:
+        task = asyncio.create_task(job)
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+        await task
+
     start_logging(settings.log_level, settings.log_format)
     with suppress(asyncio.CancelledError, KeyboardInterrupt):
-        asyncio.run(_follow(settings, url, once))
-
-
-async def _follow(settings: NightscoutSettings, url: str, once: bool) -> None:
-    import aiohttp
-
-    from vitalmend.agent.feeds.nightscout import Follower, follow, load_progress
-    from vitalmend.agent.feeds.nightscout_site import Site, address_of
-    from vitalmend.agent.kafka.sender import ReadingSender
-
-    token = settings.nightscout_token
-    address = address_of(url, token.get_secret_value() if token else None, settings.allow_http)
-    subject = settings.subject or address.name[:MAX_SUBJECT_LENGTH]
-    feed = f"{address.name} as {subject} to {settings.topic('readings')}"
-    progress = load_progress(feed, settings.state_file)
-    if task := asyncio.current_task():
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
-    timeout = aiohttp.ClientTimeout(total=_REQUEST_TIMEOUT_S)
-    async with ReadingSender(settings) as sender, aiohttp.ClientSession(timeout=timeout) as session:
-        span_ms = round(settings.history_days * _DAY_MS)
-        follower = Follower(Site(address, session), sender.send, subject, span_ms, progress)
-        await follow(follower, settings.interval_s, settings.state_file, once)
+        asyncio.run(until_terminated())

@@ -1,1 +1,1 @@
-"""Live sources that are followed onto the input topic."""
+"""Live sources of readings. Each works into the store of `serve`, and onto Kafka."""

@@ -9,22 +9,20 @@ import aiohttp
 import msgspec
 from yarl import URL
 
+from vitalmend.agent.feeds.polling import SourceError
 from vitalmend.stream.readings import InputError
 
 PAGE_SIZE = 1000
+REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=60)
 MAX_RESPONSE_BYTES = 16 * 1024 * 1024
 TOKEN_VARIABLE = "VITALMEND_NIGHTSCOUT_TOKEN"
 
 Entry = dict[str, Any]
 
 
-class SiteError(OSError):
-    """A request failed. The message never holds the URL, since the token travels in it."""
-
-    def __init__(self, cause: str, *, is_refusal: bool = False, retry_after_s: float = 0) -> None:
-        super().__init__(f"Nightscout: {cause}")
-        self.is_refusal = is_refusal  # asking again will give the same answer
-        self.retry_after_s = retry_after_s
+class SiteError(SourceError):
+    def __str__(self) -> str:
+        return f"Nightscout: {self.args[0]}"
 
 
 @dataclass(frozen=True)
@@ -51,12 +49,12 @@ def address_of(text: str, token: str | None, allow_http: bool) -> Address:
             f"put a token with the role `readable` in {TOKEN_VARIABLE}"
         )
     token = (token or url.query.get("token", "")).strip() or None
-    if token and url.scheme == "http" and not (allow_http or _is_loopback(url.host)):
+    if token and url.scheme == "http" and not (allow_http or is_loopback(url.host)):
         raise InputError("http would show the token to the network: use https, or --allow-http")
     return Address(url.with_path(url.path.partition("/api/v")[0].rstrip("/")), token)
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
@@ -70,6 +68,7 @@ def date_of(entry: Entry) -> float:
 
 class Site:
     def __init__(self, address: Address, session: aiohttp.ClientSession) -> None:
+        self.name = address.name
         self._address = address
         self._session = session
 
@@ -115,7 +114,9 @@ class Site:
         body = bytearray()
         try:
             # A redirect could carry the token to another host.
-            async with self._session.get(url, allow_redirects=False) as response:
+            async with self._session.get(
+                url, allow_redirects=False, timeout=REQUEST_TIMEOUT
+            ) as response:
                 _check(response)
                 async for chunk in response.content.iter_any():
                     body += chunk

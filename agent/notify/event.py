@@ -15,8 +15,10 @@ STATE_FORMAT = 1
 URGENT = RANKS["urgent"]
 # The alert that ends and the one that takes over from it may come in two batches.
 ALL_CLEAR_DELAY_MS = 2000
+# The engine reopens an ICU episode that relapses this soon, and it must not page twice.
+RELAPSE_MS = 15 * 60_000
 
-Reason = Literal["first", "worse", "reminder", "all_clear", "missed"]
+Reason = Literal["first", "again", "worse", "reminder", "all_clear", "missed"]
 
 
 def rank_of(alert: Alert) -> int:
@@ -54,6 +56,7 @@ class Event(msgspec.Struct, omit_defaults=True):
     acknowledged: bool = False
     snoozed_until_ms: int | None = None
     held: bool = False  # it began during a snooze, so its first message waits for the end
+    is_relapse: bool = False  # it had been closed
     over_ms: int | None = None
     finished: bool = False  # over, and nothing more will be sent
 
@@ -77,6 +80,13 @@ class Event(msgspec.Struct, omit_defaults=True):
             is_open(alert) and rank_of(alert) == URGENT for alert in self.alerts.values()
         )
 
+    @property
+    def _all_clear_delay_ms(self) -> int:
+        last = self.latest
+        is_episode = last.threshold is not None or last.kind == "signal_suspect"
+        may_reopen = is_episode and last.signal != "glucose" and last.end_reason == "recovered"
+        return RELAPSE_MS if may_reopen else ALL_CLEAR_DELAY_MS
+
     def take(self, alert: Alert, now_ms: int) -> None:
         self.alerts[alert.id], self.revisions[alert.id] = alert, alert.revision
         self.heard_ms = now_ms
@@ -99,7 +109,7 @@ class Event(msgspec.Struct, omit_defaults=True):
         """Whether people may have been told that it is over, so that a relapse starts afresh."""
         return self.over_ms is not None and (
             self.finished
-            or has_passed(ALL_CLEAR_DELAY_MS, self.over_ms, now_ms)
+            or has_passed(self._all_clear_delay_ms, self.over_ms, now_ms)
             or any(told.is_over for told in self.told.values())
         )
 
@@ -122,14 +132,14 @@ class Event(msgspec.Struct, omit_defaults=True):
         told = self.told.get(recipient.id, Told())
         if self.over_ms is None:
             if told.rank < self.rank:
-                return "worse" if told.rank else "first"
+                return "worse" if told.rank else "again" if self.is_relapse else "first"
             is_answered = self.acknowledged or self.snoozed_until_ms is not None
             return "reminder" if told.reminders < self.reminders and not is_answered else None
         if told.is_over:
             return None
         if told.rank < self.rank:
             return "missed"
-        return "all_clear" if has_passed(ALL_CLEAR_DELAY_MS, self.over_ms, now_ms) else None
+        return "all_clear" if has_passed(self._all_clear_delay_ms, self.over_ms, now_ms) else None
 
     def as_told(self) -> Told:
         """What a message that is written now tells."""

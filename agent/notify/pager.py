@@ -132,7 +132,7 @@ class Pager:
         if event:
             if not alert.live:
                 return None
-            fresh.revisions = event.revisions
+            fresh.revisions, fresh.is_relapse = event.revisions, bool(event.told)
         return fresh
 
     def _carry_over_snooze(self, event: Event, now_ms: int) -> None:

@@ -94,7 +94,9 @@ def message_about(
     else:
         is_urgent = event.rank == URGENT and event.is_urgent
         tone = "failure" if is_urgent else "warning" if event.rank > 1 else "info"
-        lead = {"worse": "Worse, ", "reminder": "Reminder, "}.get(reason, "")
+        lead = {"again": "Back again, ", "worse": "Worse, ", "reminder": "Reminder, "}.get(
+            reason, ""
+        )
         severity = "URGENT" if is_urgent else event.headline.severity
         title = _capital(f"{lead}{severity}: {title_of(event)}")
         if (age := _age_minutes(event.latest, now_ms)) >= STALE_MINUTES:
