@@ -92,7 +92,7 @@ async def test_a_file_of_the_first_format_opens_whole(tmp_path):
                     1798790400000: {"sgv 100"},
                     1798790700000.5: {"sgv 104", "mbg None"},
                 }
-            assert json.loads(state.read_text())["format"] == 2
+            assert load_state(state, "vitals.readings", [feed]).witness
     shutil.copy(FIRST_FORMAT, state)
     with EmbeddedBroker() as broker:
         async with open_kafka_sink(broker.settings, state, [feed]) as sink:
