@@ -59,7 +59,4 @@ def fill(data: Data, *, out: Out | None = None, **options: Unpack[FillOptions]) 
     if note := unfilled_note(filled, series, settings.max_gap):
         given.note(note)
     table = filled_table(series, filled, settings.profile, settings.thresholds)
-    if out is None:
-        return given.table(table)
-    given.write_csv(table, out)
-    return None
+    return given.table_or_csv(table, out)

@@ -68,13 +68,16 @@ class Given:
         result = self.zones.restored(result)
         return self._frame.like_it(result) if self._frame else result
 
-    def write_csv(self, result: pl.DataFrame, out: Out) -> None:
+    def table_or_csv(self, result: pl.DataFrame, out: Out | None) -> "Table | None":
+        if out is None:
+            return self.table(result)
         safe = {name: spreadsheet_text(name) for name in result["subject"].unique()}
         with self.opened(out) as file:
             for first in range(0, max(len(result), 1), _ROWS_PER_WRITE):
                 rows = self.zones.spelled(result.slice(first, _ROWS_PER_WRITE))
                 rows = rows.with_columns(pl.col("subject").replace(safe))
                 file.write(rows.write_csv(include_header=first == 0).encode())
+        return None
 
     @contextmanager
     def opened(self, out: Out) -> Iterator[BinaryIO]:

@@ -142,10 +142,7 @@ def _payload(message: object) -> bytes:
         return message
     if isinstance(message, str):
         return message.encode(errors="backslashreplace")
-    try:
-        return msgspec.json.encode(message, enc_hook=_plain)
-    except TypeError as error:
-        raise InputError(f"not a reading: {error}") from None
+    return msgspec.json.encode(message, enc_hook=_plain)
 
 
 def _plain(value: object) -> object:
@@ -157,4 +154,4 @@ def _plain(value: object) -> object:
         return value.item()
     if isinstance(value, Mapping):
         return dict(value)
-    raise TypeError(f"it holds a {type(value).__name__}")
+    return None  # such as pandas.NA: the decoder rejects this reading, and keeps the others

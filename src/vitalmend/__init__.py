@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from vitalmend.agent.library.embedding import embed as embed
     from vitalmend.agent.library.filling import fill as fill
     from vitalmend.agent.library.filling import read as read
+    from vitalmend.agent.library.forecasting import forecast as forecast
     from vitalmend.agent.library.monitor import Monitor as Monitor
     from vitalmend.agent.library.options import InputWarning as InputWarning
     from vitalmend.agent.library.replaying import replay as replay
@@ -30,6 +31,7 @@ else:
     _NAMES_IN = {
         "agent.library.embedding": "embed",
         "agent.library.filling": "fill read",
+        "agent.library.forecasting": "forecast",
         "agent.library.monitor": "Monitor",
         "agent.library.options": "InputWarning",
         "agent.library.replaying": "replay",

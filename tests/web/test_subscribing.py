@@ -108,7 +108,7 @@ def test_the_replay_recipe_passes():
     command = [sys.executable, "-m", "pytest", "-q", ROOT / "examples/test_with_replay.py"]
     result = subprocess.run(command, capture_output=True, text=True, env=os.environ | vitalmend)
     assert result.returncode == 0, result.stdout
-    assert "2 passed" in result.stdout
+    assert "5 passed" in result.stdout
 
 
 async def test_the_compose_feed_fills_a_ward(site):
