@@ -2,7 +2,8 @@
 
 import csv
 import hashlib
-from collections.abc import Callable, Collection, Iterator, Sequence
+import logging
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from vitalmend.stream.offline.series import Series, clean
 from vitalmend.stream.readings import InputError
 
 SPLITS = ("train", "val", "test", "benchmark")
+HELD_OUT = ("test", "benchmark")
 PEOPLE_FILE = "people.csv"
 _COLUMNS = ("file", "subject", "person", "split")
 # CGMacros is licensed for non-commercial use, so no model that is shipped may learn from it.
@@ -21,6 +23,8 @@ _EVALUATION_ONLY = ("cgmacros",)
 _TABLE_SUFFIXES = (".parquet", ".csv", ".jsonl")
 
 Reader = Callable[[Sequence[Path]], Recording]
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ def load_records(
         raise InputError(f"unknown split {min(unknown)!r}: use {', '.join(SPLITS)}")
     if not data.exists():
         raise InputError(f"no data at {data}")
-    load = _listed_records if (data / PEOPLE_FILE).is_file() else _unlisted_records
+    load = _listed_records if is_listed(data) else _unlisted_records
     records = load(data, signals, splits, read)
     return sorted(records, key=lambda r: (r.cohort, r.series.subject, r.series.signal))
 
@@ -65,6 +69,30 @@ def load_training_records(
             f"({', '.join(_COLUMNS)}) in the folder chooses them, else a hash of each subject does"
         )
     return train, [record for record in records if record.split == "val"]
+
+
+def load_scored_records(
+    data: Path, signals: Collection[str], splits: Collection[str], read: Reader = read_files
+) -> list[Record]:
+    """The records of `splits` or, with none, of the `test` and `benchmark` people.
+
+    Where a hash splits the subjects and leaves no such person, as in one recording, all are scored.
+    """
+    records = load_records(data, signals, splits or HELD_OUT, read)
+    if records or splits or is_listed(data):
+        return records
+    log.warning("%s has too few people to hold any out, so all of them are scored", data)
+    return load_records(data, signals, SPLITS, read)
+
+
+def is_listed(data: Path) -> bool:
+    """Whether the user chose the splits."""
+    return (data / PEOPLE_FILE).is_file()
+
+
+def signals_in(records: Sequence[Record], among: Iterable[str]) -> list[str]:
+    found = {record.series.signal for record in records}
+    return [signal for signal in among if signal in found]
 
 
 def split_of(subject: str) -> str:

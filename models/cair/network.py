@@ -17,6 +17,16 @@ _INTERVAL_CAUTION = 1 / 3  # of the best guess's
 
 
 @dataclass(frozen=True)
+class Caution:
+    """How the causes' curves are blended into one answer. It plays no part in training."""
+
+    extreme: float  # the evidence, in log odds, that each cause must overcome to be drawn
+    slope: float
+    # Of the extreme's interval. New people's hidden peaks stray further than those trained on.
+    widening: float
+
+
+@dataclass(frozen=True)
 class Size:
     gru_width: int
     gru_layers: int
@@ -30,12 +40,9 @@ class Size:
 
 
 class Cair(nn.Module):
-    """A BiGRU draws a base curve. One Transformer then corrects it, once per pass.
+    """A BiGRU draws a base curve. One Transformer then corrects it, once per pass."""
 
-    `caution` is the evidence, in log odds, that each cause other than chance must overcome.
-    """
-
-    def __init__(self, size: Size, example: Inputs, caution: tuple[float, float]) -> None:
+    def __init__(self, size: Size, example: Inputs, caution: Caution) -> None:
         super().__init__()
         self.size, self.caution = size, caution
         width, outputs = size.width, len(CAUSES) * (example.terms.shape[-1] + 2)
@@ -66,11 +73,13 @@ class Cair(nn.Module):
         All three are in units of the knot's scale.
         """
         answers, evidence = self.stages(summary, before, knots, after, terms)
-        curves, doubts = answers[-1], evidence.new_tensor([0, *self.caution])
+        curves, caution = answers[-1], self.caution
+        doubts = evidence.new_tensor([0, caution.extreme, caution.slope])
         offset, log_widths = torch.split(_blend(curves, evidence - doubts), [1, 2], -1)
         # The interval also makes room for a peak that is too unsure to be drawn.
         outwards = curves.new_tensor([-1, 1])
-        ends = curves[..., :1] * outwards + curves[..., 1:].clamp(max=WIDEST_LOG).exp()
+        widening = curves.new_tensor([[1], [caution.widening], [1]])
+        ends = curves[..., :1] * outwards + curves[..., 1:].clamp(max=WIDEST_LOG).exp() * widening
         room = _blend(ends, evidence - doubts * _INTERVAL_CAUTION) - offset * outwards
         return torch.cat([offset, log_widths.maximum(room.clamp(min=1e-6).log())], -1)
 

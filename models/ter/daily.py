@@ -1,6 +1,7 @@
 """Stage A's network: one day of readings, with its mask, as a code."""
 
 import math
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -13,17 +14,33 @@ CELLS = DAY_SLOTS // CELL_SLOTS
 HOURS = 24
 HARMONICS = 4
 
-# The code: what dense and sparse views agree on, the physical scale, and what only dense ones show.
-SHAPE, SCALE, DETAIL = 40, 16, 4
-COMMON = SHAPE + SCALE
-CODE = COMMON + DETAIL
-# A day's record is its code, level and rise against each harmonic, and the share that was seen.
-RHYTHM = 4 * HARMONICS
-RECORD = CODE + RHYTHM + 1
+RHYTHM = 4 * HARMONICS  # level and rise, against each harmonic's cosine and sine
 
 _THRESHOLDS = 16
 _PATCH_CELLS = 3 * CELLS // HOURS
 _PATCH_FEATURES = 48
+
+
+@dataclass(frozen=True)
+class Size:
+    """How many values of a day's code describe each thing."""
+
+    shape: int  # what dense and sparse views agree on
+    scale: int  # the physical level
+    detail: int  # what only a dense view shows
+
+    @property
+    def common(self) -> int:
+        return self.shape + self.scale
+
+    @property
+    def code(self) -> int:
+        return self.common + self.detail
+
+    @property
+    def record(self) -> int:
+        """A day's record is its code, its rhythm, and the share of it that was seen."""
+        return self.code + RHYTHM + 1
 
 
 def to_log_scale(levels: Tensor) -> Tensor:
@@ -57,7 +74,7 @@ class DailyEncoder(nn.Module):
     orders: Tensor
     hours: Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, size: Size) -> None:
         super().__init__()
         cells = torch.arange(CELLS)
         distance = (cells[:, None] - cells).abs()
@@ -71,7 +88,7 @@ class DailyEncoder(nn.Module):
         self.register_buffer("hours", hours, persistent=False)
 
         self.thresholds = nn.Parameter(torch.linspace(-2.1, 2.1, _THRESHOLDS)[:, None])
-        self.scale = nn.Linear(_THRESHOLDS + 2, SCALE)
+        self.scale = nn.Linear(_THRESHOLDS + 2, size.scale)
         self.patch = nn.Sequential(
             nn.Linear(2 * _PATCH_CELLS + 4, 64),
             nn.ReLU(),
@@ -82,12 +99,12 @@ class DailyEncoder(nn.Module):
         self.shape = nn.Sequential(
             nn.Linear(2 * _PATCH_FEATURES + _THRESHOLDS + 2 + 2 * HARMONICS, 128),
             nn.SiLU(),
-            nn.Linear(128, SHAPE),
+            nn.Linear(128, size.shape),
         )
-        self.detail = nn.Linear(CELL_SLOTS, DETAIL, bias=False)
+        self.detail = nn.Linear(CELL_SLOTS, size.detail, bias=False)
 
     def forward(self, levels: Tensor, clocks: Tensor) -> Tensor:
-        """(days, DAY_SLOTS) in mg/dL and (days,) starting times of day, to (days, RECORD)."""
+        """(days, DAY_SLOTS) in mg/dL and (days,) starting times of day, to (days, record)."""
         means, present, departures = split_cells(levels)
         # A cell beside a reading counts as seen, so scattered losses barely move the code.
         reach = present @ self.neighbours
@@ -126,15 +143,16 @@ class DailyEncoder(nn.Module):
         values, mask = _three_hour_patches(centred), _three_hour_patches(seen)
         ones = centred.new_ones(_PATCH_CELLS, 1)
         counts = mask @ ones
+        read = counts.sign()
         local = (values @ ones) / counts.clamp(min=1.0)
         angle = (2 * math.pi * clocks[:, None] + self.hours)[:, :, None]
         outline = 4 * (values - local @ ones.T) * mask
         inputs = [outline, 1 - mask, 2 * local, local + level[:, None], angle.cos(), angle.sin()]
         features = self.patch(torch.cat(inputs, dim=2))
         # With the patches two hours to each side, it sees a whole meal: rise, peak and return.
-        padded = functional.pad(features * counts.sign(), (0, 0, 2, 2))
+        padded = functional.pad(features * read, (0, 0, 2, 2))
         around = torch.cat([padded[:, :-4], features, padded[:, 4:]], dim=2)
         features = features + self.sequence(around)
         weights = counts.transpose(1, 2)
         mean = (weights @ features).squeeze(1) / weights.sum(2).clamp(min=1.0)
-        return torch.cat([2 * mean, (features * counts.sign()).amax(1)], dim=1)
+        return torch.cat([2 * mean, (features * read).amax(1)], dim=1)

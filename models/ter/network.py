@@ -5,10 +5,9 @@ import math
 import torch
 from torch import Tensor, nn
 
-from vitalmend.models.ter.daily import CODE, HARMONICS, RHYTHM, SCALE, DailyEncoder
+from vitalmend.models.ter.daily import HARMONICS, RHYTHM, DailyEncoder, Size
 from vitalmend.models.ter.features import DAYS
 
-DESCRIPTION = 2 * CODE + RHYTHM
 FORECASTS, SUMMARY, TRAITS = 3, 7, 16
 
 _HIDDEN = -1e4  # an attention score that softmax turns into exactly nothing
@@ -31,18 +30,18 @@ def _pool(weights: Tensor, tokens: Tensor) -> Tensor:
 class Context(nn.Module):
     """Stage B. With no earlier day, the latest day's code comes out unchanged."""
 
-    def __init__(self, width: int = 48, heads: int = 2) -> None:
+    def __init__(self, code: int, width: int = 48, heads: int = 2) -> None:
         super().__init__()
-        self.token = nn.Sequential(nn.Linear(2 * CODE + 2, width), nn.SiLU())
+        self.token = nn.Sequential(nn.Linear(2 * code + 2, width), nn.SiLU())
         self.scores = nn.Linear(width, heads)
         self.mix = nn.Sequential(
-            nn.Linear(2 * CODE + (heads + 1) * width + 1, 128),
+            nn.Linear(2 * code + (heads + 1) * width + 1, 128),
             nn.SiLU(),
-            _zeroed(nn.Linear(128, CODE)),
+            _zeroed(nn.Linear(128, code)),
         )
 
     def forward(self, codes: Tensor, support: Tensor, ages: Tensor) -> Tensor:
-        """`codes` is (histories, DAYS, CODE). `support` is the measured share of each day."""
+        """`codes` is (histories, DAYS, code). `support` is the measured share of each day."""
         latest, usual = codes[:, 0], _pool(support, codes)
         inputs = [codes, codes - usual[:, None], support[:, :, None], ages[:, :, None] / 3]
         tokens = self.token(torch.cat(inputs, dim=2))
@@ -62,7 +61,7 @@ class ClockMemory(nn.Module):
     decay_days: Tensor
     own: Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, code: int) -> None:
         super().__init__()
         day = torch.arange(DAYS).repeat_interleave(HARMONICS)
         self.register_buffer("later", _HIDDEN * (day[None] < day[:, None]), persistent=False)
@@ -80,7 +79,7 @@ class ClockMemory(nn.Module):
             nn.ReLU(),
             nn.Linear(_MEMORY_WIDTH, _MEMORY_WIDTH),
         )
-        self.out = _zeroed(nn.Linear(HARMONICS * _MEMORY_WIDTH, CODE))
+        self.out = _zeroed(nn.Linear(HARMONICS * _MEMORY_WIDTH, code))
 
     def forward(self, rhythms: Tensor, support: Tensor, ages: Tensor) -> Tensor:
         """The residual to add to the context. It is zero up to two measured days, whole from 3."""
@@ -104,7 +103,7 @@ class ClockMemory(nn.Module):
 
 def split_records(records: Tensor, shares: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The days' codes, rhythms and support."""
-    codes, rhythms, seen = torch.split(records, [CODE, RHYTHM, 1], dim=2)
+    codes, rhythms, seen = torch.split(records, [records.shape[2] - RHYTHM - 1, RHYTHM, 1], dim=2)
     return codes, rhythms, seen.squeeze(2) * shares
 
 
@@ -115,17 +114,17 @@ class Outlet(nn.Module):
     finer traits pass through a learnt gate, and count only where they are needed.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, code: int, scale: int) -> None:
         super().__init__()
-        self._parts = [CODE, SCALE, SUMMARY, TRAITS]
-        self.project = nn.Linear(DESCRIPTION, sum(self._parts)).requires_grad_(False)
+        self._parts = [code, scale, SUMMARY, TRAITS]
+        self.project = nn.Linear(2 * code + RHYTHM, sum(self._parts)).requires_grad_(False)
         # It reads the mean day's scale alone: given the shape too, it learns people by heart.
-        self.forecast = nn.Sequential(nn.Linear(SCALE, 32), nn.SiLU(), nn.Linear(32, FORECASTS))
+        self.forecast = nn.Sequential(nn.Linear(scale, 32), nn.SiLU(), nn.Linear(32, FORECASTS))
         self.gate = nn.Sequential(
             nn.Linear(FORECASTS + SUMMARY + 1, 32), nn.SiLU(), nn.Linear(32, 1)
         )
-        self.from_state = _zeroed(nn.Linear(CODE + FORECASTS + SUMMARY, CODE))
-        self.from_traits = nn.Linear(TRAITS, CODE, bias=False)
+        self.from_state = _zeroed(nn.Linear(code + FORECASTS + SUMMARY, code))
+        self.from_traits = nn.Linear(TRAITS, code, bias=False)
 
     def parts(self, descriptions: Tensor) -> tuple[Tensor, ...]:
         """The state, the mean day's scale, the summary and the traits, all standardised."""
@@ -145,15 +144,16 @@ class Outlet(nn.Module):
 
 
 class Ter(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, size: Size, with_outlet: bool) -> None:
         super().__init__()
-        self.daily = DailyEncoder()
-        self.context = Context()
-        self.memory = ClockMemory()
-        self.outlet = Outlet()
+        self.size = size
+        self.daily = DailyEncoder(size)
+        self.context = Context(size.code)
+        self.memory = ClockMemory(size.code)
+        self.outlet = Outlet(size.code, size.scale) if with_outlet else None
 
     def describe(self, records: Tensor, shares: Tensor, ages: Tensor) -> tuple[Tensor, Tensor]:
-        """(histories, DAYS, RECORD) to the outlet's inputs.
+        """(histories, DAYS, record) to the outlet's inputs.
 
         A description is the state that stages B and C train, then the mean day's code and rhythm.
         """
@@ -178,4 +178,5 @@ class Ter(nn.Module):
         fresh = self.daily(levels, clocks)
         records = nn.functional.embedding(rows, torch.cat([known, fresh]))
         descriptions, days = self.describe(records, shares, ages)
-        return self.outlet(descriptions, days), fresh, descriptions[:, :CODE]
+        states = descriptions[:, : self.size.code]
+        return self.outlet(descriptions, days) if self.outlet else states.clone(), fresh, states

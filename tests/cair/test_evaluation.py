@@ -8,8 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from vitalmend.agent.cli import main
-from vitalmend.agent.commands.train import cair as cair_commands
-from vitalmend.models.cair.layout import TRAITS
+from vitalmend.agent.commands.evaluate import cair as cair_commands
 from vitalmend.models.cair.runner import CairFiller
 from vitalmend.models.queries import HOUR_MS
 from vitalmend.training.cair import masks, recipes
@@ -90,7 +89,6 @@ def test_a_perfect_fill_recovers_all_burden_and_leaving_gaps_out_does_not(wavy, 
 
 def test_the_command_offers_what_exists():
     assert tuple(MASKS) == cair_commands._MASKS
-    assert tuple(TRAITS) == cair_commands._SIGNALS
     assert set(CLASSICAL) == set(cair_commands._BASELINES)
 
 

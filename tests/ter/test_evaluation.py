@@ -6,11 +6,11 @@ import pytest
 from click.testing import CliRunner
 
 from vitalmend.agent.cli import main
-from vitalmend.agent.commands.train.ter import evaluate_ter
+from vitalmend.agent.commands.evaluate.ter import evaluate_ter
 from vitalmend.models.queries import DAY_MS
 from vitalmend.stream.readings import InputError
 from vitalmend.training.people import load_records
-from vitalmend.training.ter import benchmark, methods, probes, speed, unlabelled
+from vitalmend.training.ter import benchmark, methods, speed, unlabelled
 
 
 @pytest.fixture(autouse=True)
@@ -65,17 +65,6 @@ def test_a_query_holds_only_its_own_days(data):
     times = methods.query_at(record, end, 2 * DAY_MS).trace.times
     assert (times[0], len(times)) == (end - 2 * DAY_MS, 576)
     assert times[-1] < end
-
-
-def test_a_probe_cannot_score_by_recognising_subjects():
-    random = np.random.default_rng(0)
-    subjects, labels = np.arange(60).astype(str).repeat(5), np.arange(60).repeat(5) % 3
-    fingerprints = random.normal(size=(60, 100)).repeat(5, axis=0)
-    assert probes.classify(fingerprints, subjects, labels, repeats=1)[1] < 0.65
-    assert probes.classify(np.eye(3)[labels], subjects, labels, repeats=1).tolist() == [1, 1, 1]
-    for fit, scored in probes.folds(subjects, labels, repeats=1, per_class=2):
-        assert len(set(subjects[fit])) == 6
-        assert not set(subjects[fit]) & set(subjects[scored])
 
 
 def test_finding_the_same_person_counts_only_people_with_another_week():

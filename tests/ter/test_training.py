@@ -10,7 +10,6 @@ from vitalmend.agent.cli import main
 from vitalmend.models.queries import EmbeddingQuery
 from vitalmend.models.runtime import SHIPPED
 from vitalmend.models.ter import features
-from vitalmend.models.ter.daily import CODE, RECORD
 from vitalmend.models.ter.network import split_records
 from vitalmend.models.ter.runner import MODEL_FILE, TerEmbedder
 from vitalmend.stream.readings import InputError
@@ -20,6 +19,7 @@ from vitalmend.training.ter.histories import _cuts, _two_periods
 from vitalmend.training.ter.recipe import Recipe
 from vitalmend.training.ter.train import train
 
+CODE, RECORD = Recipe().size.code, Recipe().size.record
 TINY = Recipe(steps=4, outlet_steps=4, pairs=64)
 
 

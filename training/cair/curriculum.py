@@ -187,8 +187,7 @@ def _examples_of(crop: Track, kind: _Kind, rng: Generator) -> list[_Example]:
     examples: list[_Example] = []
     for _ in range(_MOST_MASKS_PER_CROP):
         hidden = kind.hide(crop, rng)
-        track = silenced(crop, hidden) if crop.companions and rng.random() < 0.12 else crop
-        queries = track.gaps(hidden)
+        queries = silenced(crop, hidden, rng).gaps(hidden)
         chosen = np.sort(rng.permutation(len(queries))[: _GAPS_PER_CROP - len(examples)])
         examples += [
             _Example(_with_less_context(queries[index], kind.live, rng), crop.trace, kind)

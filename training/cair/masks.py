@@ -14,11 +14,14 @@ from vitalmend.training.cair.tracks import Track
 Scores = NDArray[np.float64]  # windows go to the highest first; NaN where none may be centred
 
 WINDOW_MINUTES = (15, 30, 45, 60)
-USUAL_RANGES = {
+USUAL_RANGES: dict[str, tuple[float, float]] = {
     "glucose": (70, 150),
     "map": (65, 100),
     "heart_rate": (50, 100),
     "resp_rate": (12, 20),
+    "spo2": (94, np.inf),
+    "sbp": (90, 160),
+    "dbp": (45, 80),
 }
 # The signal whose highest values decide where another goes missing.
 DRIVERS = {
@@ -26,6 +29,9 @@ DRIVERS = {
     "map": "heart_rate",
     "heart_rate": "spo2",
     "resp_rate": "heart_rate",
+    "spo2": "heart_rate",
+    "sbp": "heart_rate",
+    "dbp": "heart_rate",
 }
 _MEAL_HOURS = ((7, 9.5), (12, 14.5), (18, 21))
 _SLEEP_HOURS = ((23, 24), (0, 6))

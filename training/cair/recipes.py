@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
-from vitalmend.models.cair.network import Size
+from vitalmend.models.cair.network import Caution, Size
 
 _MIX = {
     "scattered": 0.2,
@@ -15,13 +15,16 @@ _MIX = {
     "slopes": 0.04,
 }
 
-# The log odds that an extreme, and a slope, must overcome as a gap's cause. Glucose needs more:
-# its hidden peaks are so large that even a small chance of one would lift every ordinary gap.
+# Chosen on `val` people. Glucose needs the most: its hidden peaks are so large that even a small
+# chance of one would lift every ordinary gap.
 CAUTION = {
-    "glucose": (6.0, 1.0),
-    "map": (3.0, 2.0),
-    "heart_rate": (3.0, 2.0),
-    "resp_rate": (3.0, 2.0),
+    "glucose": Caution(6.0, 1.0, 1.35),
+    "map": Caution(2.0, 2.0, 1.35),
+    "heart_rate": Caution(3.0, 2.0, 1.3),
+    "resp_rate": Caution(3.0, 2.0, 1.3),
+    "spo2": Caution(3.0, 2.0, 1.3),
+    "sbp": Caution(2.0, 2.0, 1.35),
+    "dbp": Caution(2.0, 2.0, 1.35),
 }
 
 
@@ -64,6 +67,12 @@ PRESETS = {
         average_decay=0.999,
     ),
 }
+
+
+def for_adapting(recipe: Recipe) -> Recipe:
+    """A few minutes of small steps, from a model that is already trained."""
+    return replace(recipe, rounds=recipe.rounds // 10, learning_rate=recipe.learning_rate / 8)
+
 
 ABLATIONS: dict[str, Callable[[Recipe], Recipe]] = {
     "no-refiner": lambda recipe: replace(recipe, size=replace(recipe.size, passes=0)),

@@ -47,6 +47,9 @@ class Tables:
             "The model's mean error": _wide(means.filter(method="cair"), [], _digits("bias", 2)),
             "Share inside the 90% interval": _wide(model, ["cohort"], _digits("coverage", 3)),
         }
+        if len(alone := self.errors.filter(method="cair_alone")):
+            title = "The same, with the subject's other signals withheld"
+            sections[title] = _wide(alone, ["cohort"], _digits("coverage", 3))
         if self.by_gap is not None:
             bands = over_cohorts(self.by_gap, ["band"]).filter(method="cair").sort("band")
             cell = pl.format(

@@ -29,6 +29,11 @@ class Track:
         others = {name: cut(trace, start_ms, end_ms) for name, trace in self.companions.items()}
         return replace(self, trace=cut(self.trace, start_ms, end_ms), companions=others)
 
+    def within(self, lowest: float, highest: float) -> "Track":
+        """Without the readings outside a range, as many studies prepare their data."""
+        values = self.trace.values
+        return replace(self, trace=select(self.trace, (values >= lowest) & (values <= highest)))
+
     def coarsened(self, cadence: int, averaged: bool = True) -> "Track":
         """As a slower device would report it: means over each period, or spot readings."""
         if cadence == self.cadence:

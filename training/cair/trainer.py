@@ -5,13 +5,14 @@ import time
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+from torch.utils.data import DataLoader, Dataset
 
 from vitalmend.models.cair.layout import LAYOUTS, WIDEST_LOG
 from vitalmend.models.cair.network import Cair
@@ -19,6 +20,7 @@ from vitalmend.training.cair.curriculum import Batch, Curriculum
 from vitalmend.training.cair.recipes import CAUTION, Recipe
 from vitalmend.training.cair.tracks import Track
 from vitalmend.training.checkpoints import Checkpoint, Stateful, step_generator
+from vitalmend.training.weights import load_weights
 
 _PASS_WEIGHTS = {0: (), 1: (1.0,), 2: (0.3, 0.7), 3: (0.15, 0.35, 0.5)}
 _TAIL = 0.05
@@ -29,16 +31,37 @@ _WARM_UP = 0.02
 _SAVE_EVERY_S = 30
 
 
+@dataclass
+class _Rounds(Dataset[list[Batch]]):
+    curriculum: Curriculum
+    recipe: Recipe
+    seed: int
+
+    def __getitem__(self, index: int) -> list[Batch]:
+        rng = step_generator(self.seed, index)
+        return self.curriculum.batches(self.recipe.gaps_per_round, self.recipe.batch_size, rng)
+
+
 class Trainer:
     def __init__(
-        self, tracks: Sequence[Track], recipe: Recipe, seed: int = 0, device: str = "cpu"
+        self,
+        tracks: Sequence[Track],
+        recipe: Recipe,
+        seed: int = 0,
+        device: str = "cpu",
+        start: Path | None = None,
     ) -> None:
+        """`start` is a model file whose weights take the place of random ones."""
         self.recipe, self._seed, self._device = recipe, seed, device
         self._curriculum = Curriculum(tracks, LAYOUTS[recipe.layout], recipe.mix)
         self._data = [zlib.crc32(track.trace.values.tobytes()) for track in tracks]
         torch.manual_seed(seed)
         self.example = self._curriculum.batches(16, 4, step_generator(seed, 0))[0].inputs
-        self._network = Cair(recipe.size, self.example, CAUTION[tracks[0].signal]).to(device)
+        self._network = Cair(recipe.size, self.example, CAUTION[tracks[0].signal])
+        self._start = zlib.crc32(start.read_bytes()) if start else None
+        if start:
+            load_weights(self._network, start)
+        self._network.to(device)
         decaying = get_ema_multi_avg_fn(recipe.average_decay)  # type: ignore[no-untyped-call]
         self._average = AveragedModel(self._network, multi_avg_fn=decaying)
         self._optimisers = _optimisers(self._network, recipe)
@@ -49,25 +72,31 @@ class Trainer:
         assert isinstance(self._average.module, Cair)
         return self._average.module
 
-    def fit(self, path: Path, on_round: Callable[[int, float], None] = lambda *_: None) -> None:
-        """Train to the end, from the checkpoint at `path` if there is one."""
+    def fit(
+        self, path: Path, on_round: Callable[[int, float], None] = lambda *_: None, workers: int = 0
+    ) -> None:
+        """Train to the end, from the checkpoint at `path` if there is one.
+
+        `workers` further processes hide the gaps of the rounds to come. They change no result.
+        """
         parts: dict[str, Stateful] = {"network": self._network, "average": self._average}
         parts |= {f"optimiser {n}": optimiser for n, optimiser in enumerate(self._optimisers)}
-        run = {**asdict(self.recipe), "seed": self._seed, "data": self._data}
+        run = {**asdict(self.recipe), "seed": self._seed, "data": self._data, "start": self._start}
         checkpoint = Checkpoint(path, run, parts)
         saved_at = -math.inf
-        for index in range(checkpoint.resume(), self.recipe.rounds):
+        left = range(checkpoint.resume(), self.recipe.rounds)
+        rounds = _Rounds(self._curriculum, self.recipe, self._seed)
+        loader = DataLoader(rounds, None, sampler=left, num_workers=workers, collate_fn=list)
+        for index, batches in zip(left, loader, strict=True):
             with _coarse_products():
-                loss = self._round(index)
+                loss = self._round(index, batches)
             if index + 1 == self.recipe.rounds or time.monotonic() - saved_at > _SAVE_EVERY_S:
                 checkpoint.save(index + 1)
                 saved_at = time.monotonic()
             on_round(index + 1, loss)
 
-    def _round(self, index: int) -> float:
-        recipe, rng = self.recipe, step_generator(self._seed, index)
-        batches = self._curriculum.batches(recipe.gaps_per_round, recipe.batch_size, rng)
-        total = 0.0
+    def _round(self, index: int, batches: Sequence[Batch]) -> float:
+        recipe, total = self.recipe, torch.zeros((), device=self._device)
         for number, batch in enumerate(batches):
             rate = _learning_rate((index + (number + 0.5) / len(batches)) / recipe.rounds, recipe)
             loss = self._loss(batch)
@@ -78,8 +107,8 @@ class Trainer:
                 optimiser.param_groups[0]["lr"] = rate
                 optimiser.step()
             self._average.update_parameters(self._network)
-            total += loss.item()
-        return total / recipe.gaps_per_round
+            total += loss.detach()
+        return total.item() / recipe.gaps_per_round
 
     def _loss(self, batch: Batch) -> Tensor:
         def tensor(array: np.ndarray) -> Tensor:

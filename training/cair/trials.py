@@ -12,6 +12,7 @@ from vitalmend.models.cair.sampling import ON_TIME
 from vitalmend.models.queries import DAY_MS, MINUTE_MS, GapQuery
 from vitalmend.stream.gaps.spacing import fill_time
 from vitalmend.stream.readings import InputError
+from vitalmend.stream.signals import SIGNALS
 from vitalmend.training.cair import masks
 from vitalmend.training.cair.tracks import FEWEST_READINGS, Track, as_it_closes, tracks_of
 from vitalmend.training.people import Record
@@ -81,17 +82,28 @@ class Trial:
 
 
 def scored_tracks(
-    records: Sequence[Record], signal: str, days: int, cadence: int | None = None
+    records: Sequence[Record],
+    signal: str,
+    days: int,
+    cadence: int | None = None,
+    within: tuple[float, float] | None = None,
+    slower: bool = True,
 ) -> list[Track]:
-    """The first `days` of each track. One-minute monitors are also scored as slower means."""
+    """The first `days` of each track. With `slower`, a monitor is also scored as slower means.
+
+    Readings that are not `within` a range are dropped first.
+    """
     tracks = []
     for whole in tracks_of(records, signal):
         start = int(whole.trace.times[0])
         track = _with_driver(whole, records).between(start, start + days * DAY_MS)
+        track = track.within(*within) if within else track
         if len(track.trace.times) * track.cadence < _FEWEST_HOURS * 60:
             continue
-        slower = [c for c in _SLOWER_CADENCES if c > track.cadence and c % track.cadence == 0]
-        tracks += [track, *map(track.coarsened, slower if signal != "glucose" else ())]
+        tracks.append(track)
+        if slower and not SIGNALS[signal].cgm:
+            means = (c for c in _SLOWER_CADENCES if c > track.cadence and c % track.cadence == 0)
+            tracks += map(track.coarsened, means)
     tracks = [
         track
         for track in tracks
@@ -117,7 +129,7 @@ def draws_for(cohort: Sequence[Track], name: str) -> int:
 def trials_of(track: Track, name: str, draws: int = 1, seed: int = 0) -> Iterator[Trial]:
     """They do not depend on which other tracks, masks or methods are scored."""
     mask = MASKS[name]
-    if mask.glucose_only and track.signal != "glucose":
+    if mask.glucose_only and not SIGNALS[track.signal].cgm:
         return
     key = f"{name} {track.cohort} {track.person} {track.cadence} {track.trace.times[0]}"
     rng = np.random.default_rng([seed, zlib.crc32(key.encode())])

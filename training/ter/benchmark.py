@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from sklearn.preprocessing import StandardScaler
 
 from vitalmend.models.queries import DAY_MS, MINUTE_MS, EmbeddingQuery
@@ -13,7 +12,8 @@ from vitalmend.models.ter.features import Floats
 from vitalmend.stream.readings import InputError
 from vitalmend.training.people import Record
 from vitalmend.training.ter.methods import Method, query_at
-from vitalmend.training.ter.probes import classify, person_folds, ridge_by_person
+from vitalmend.training.ter.probes import person_folds, ridge_by_person
+from vitalmend.training.ter.selection import CrossValidation, Task
 
 WINDOWS, LABELS = "benchmark/windows.csv", "benchmark/labels.csv"
 MEALS = "benchmark/cgmacros_meals.csv"
@@ -23,8 +23,6 @@ _MEAL_COHORT = "cgmacros_dexcom"
 _NUTRIENTS = ("carbs", "protein", "fat", "fiber", "calories")
 _AROUND_MEAL = np.arange(-60, 121, 5)  # minutes
 _AFTER = _AROUND_MEAL > 0
-
-Scores = dict[str, NDArray[np.float64]]
 
 
 def _table(path: Path, columns: Mapping[str, pl.DataType]) -> pl.DataFrame:
@@ -56,23 +54,20 @@ class Tasks:
             if record is None or record.split != "benchmark":
                 raise InputError(f"{data / WINDOWS}: {subject} of {file} is no `benchmark` subject")
             self._ends.append((record, _to_utc(record, start + DAY_MS)))
+        people = np.unique([record.person for record, _ in self._ends], return_inverse=True)[1]
         labelled = windows.with_row_index("row").join(labels, on=list(text)).sort("row")
-        self._tasks = dict(sorted(labelled.partition_by("cohort", "task", as_dict=True).items()))
-        self._repeats = repeats
+        if labelled.is_empty():
+            raise InputError(f"{data / LABELS} labels none of the subjects of {WINDOWS}")
+        by_task = labelled.partition_by("cohort", "task", as_dict=True)
+        tasks = {}
+        for (cohort, task), table in sorted(by_task.items()):
+            rows = table["row"].to_numpy().astype(np.int64)
+            classes = np.unique(table["label"].to_numpy(), return_inverse=True)[1]
+            tasks[f"{cohort}: {task}".replace("_", " ")] = Task(cohort, rows, people[rows], classes)
+        self.validation = CrossValidation(tasks, repeats)
 
-    def score(self, method: Method, days: int = 7, per_class: int | None = None) -> Scores:
-        """The probe's metrics for each task."""
-        vectors = method([self._query(record, end, days) for record, end in self._ends])
-        return {
-            f"{cohort}: {task}".replace("_", " "): classify(
-                vectors[rows["row"].to_numpy()],
-                rows["subject"].to_numpy().astype(str),
-                rows["label"].to_numpy(),
-                self._repeats,
-                per_class,
-            )
-            for (cohort, task), rows in self._tasks.items()
-        }
+    def vectors(self, method: Method, days: int = 7) -> Floats:
+        return method([self._query(record, end, days) for record, end in self._ends])
 
     @staticmethod
     def _query(record: Record, end: int, days: int) -> EmbeddingQuery:

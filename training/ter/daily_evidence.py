@@ -54,6 +54,12 @@ def percentiles(values: Floats, seen: Mask, which: tuple[int, ...]) -> Floats:
     return result
 
 
+def from_midnight(levels: Floats, clocks: Floats) -> Floats:
+    """Each day's slots, turned so that the first is midnight's."""
+    starts = np.rint(clocks * DAY_SLOTS).astype(np.int64)
+    return np.take_along_axis(levels, (np.arange(DAY_SLOTS) - starts[:, None]) % DAY_SLOTS, axis=1)
+
+
 def _largest(values: Floats) -> Floats:
     """Each row's largest known value, and no less than 0."""
     result: Floats = np.fmax.reduce(values, axis=1, initial=0.0)
@@ -70,9 +76,7 @@ class _Day:
         self.centred = (levels - self.mean[:, None]) * self.seen
         self.variance = (self.centred**2).sum(axis=1) / self.count
         self.percentiles = percentiles(levels, self.seen, _PERCENTILES)
-        starts = np.rint(clocks * DAY_SLOTS).astype(np.int64)
-        from_midnight = (np.arange(DAY_SLOTS) - starts[:, None]) % DAY_SLOTS
-        self.by_clock = np.take_along_axis(levels, from_midnight, axis=1)
+        self.by_clock = from_midnight(levels, clocks)
 
     def share(self, flags: Mask) -> Floats:
         result: Floats = flags.sum(axis=1) / self.count

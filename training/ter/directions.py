@@ -6,13 +6,13 @@ Every fit is penalised for telling the dense and the sparse view of one history 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import eigh
-from scipy.stats import norm, rankdata
 
-from vitalmend.models.ter.daily import CODE, COMMON, SHAPE
+from vitalmend.models.ter.daily import Size
 from vitalmend.models.ter.features import Floats
 from vitalmend.models.ter.network import SUMMARY, TRAITS
 from vitalmend.training.ter.daily_evidence import EXTREME, STATE
 from vitalmend.training.ter.histories import Histories
+from vitalmend.training.ter.stages import normal_scores
 
 _VIEW_PENALTY = 3.0
 
@@ -20,13 +20,14 @@ Doubles = NDArray[np.float64]
 
 
 def _usual_evidence(histories: Histories) -> Floats:
-    """A pair's state and extreme evidence as normal scores, which spread out the healthy range."""
-    ranks = rankdata(histories.evidence[:, [*STATE, *EXTREME]], axis=0)
-    scores: Floats = norm.ppf(ranks / (len(ranks) + 1)).astype(np.float32)
+    """A pair's state and extreme evidence."""
+    scores = normal_scores(histories.evidence[:, [*STATE, *EXTREME]])
     return (scores + scores[histories.partners]) / 2
 
 
-def fit_directions(descriptions: Doubles, histories: Histories) -> tuple[Doubles, Doubles]:
+def fit_directions(
+    descriptions: Doubles, histories: Histories, size: Size
+) -> tuple[Doubles, Doubles]:
     """The weights and biases that give `Outlet.parts`.
 
     `descriptions` holds every dense view, then every sparse one.
@@ -51,7 +52,7 @@ def fit_directions(descriptions: Doubles, histories: Histories) -> tuple[Doubles
     traits = _leading(_moments(centred), within, TRAITS)
     traits /= (centred @ traits).std()
 
-    kept = identity[:, np.r_[:CODE, CODE + SHAPE : CODE + COMMON]]
+    kept = identity[:, np.r_[: size.code, size.code + size.shape : size.code + size.common]]
     weights = np.concatenate([kept, evidence, traits], axis=1) / scale[:, None]
     offsets = np.concatenate([np.zeros(kept.shape[1] + SUMMARY), week_centre @ traits])
     return weights.T, -centre @ weights - offsets

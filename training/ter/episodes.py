@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from vitalmend.training.ter.daily_evidence import Mask
-from vitalmend.training.ter.evidence import CURRENT
+from vitalmend.training.ter.evidence import CURRENT, NAMES
 
 GROUP = 64  # examples drawn from each half
 RIDGE_ALPHA = 1.0
@@ -34,7 +34,13 @@ class People:
     def episode(self, random: np.random.Generator) -> Rows:
         """GROUP rows to fit on, then GROUP rows of other people."""
         halves = np.array_split(random.permutation(len(self._weights)), 2)
-        people = np.concatenate([self._draw(half, random) for half in halves])
+        return self._rows_of(np.concatenate([self._draw(half, random) for half in halves]), random)
+
+    def fitted_group(self, random: np.random.Generator) -> Rows:
+        """GROUP rows to fit on, of anyone."""
+        return self._rows_of(self._draw(np.arange(len(self._weights)), random), random)
+
+    def _rows_of(self, people: Rows, random: np.random.Generator) -> Rows:
         rows: Rows = self._rows[self._starts[people] + random.integers(self._counts[people])]
         return rows
 
@@ -75,11 +81,10 @@ def apply_reader(reader: Tensor, targets: Tensor) -> Tensor:
 
 
 def evidence_error(predicted: Tensor, targets: Tensor) -> Tensor:
-    """The latest day's mean squared error, plus that of whatever targets follow it."""
+    """The latest day's mean squared error, plus that of each group of targets that follows it."""
     squares = (predicted - targets).square()
-    return torch.stack(
-        [part.mean() for part in squares.tensor_split([CURRENT], dim=1) if part.numel()]
-    ).sum()
+    groups = squares.tensor_split([CURRENT, len(NAMES)], dim=1)
+    return torch.stack([group.mean() for group in groups if group.numel()]).sum()
 
 
 class FreshReader(nn.Module):

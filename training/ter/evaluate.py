@@ -1,10 +1,8 @@
 """The tables of `vitalmend evaluate ter`. Every TER figure comes through the served ONNX file."""
 
 import csv
-import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,19 +11,19 @@ import numpy as np
 from vitalmend.models.ter.runner import TerEmbedder
 from vitalmend.stream.readings import InputError
 from vitalmend.training.cards import markdown_table
-from vitalmend.training.people import Record
+from vitalmend.training.people import Record, is_listed
 from vitalmend.training.ter import benchmark, methods, speed, unlabelled
 from vitalmend.training.ter.probes import METRICS
-from vitalmend.training.ter.recipe import Recipe
-from vitalmend.training.ter.train import train
+from vitalmend.training.ter.selection import Scores, select
 
-HAND = "Hand features"
+HAND, NESTED = "Hand features", "TER, nested selection"
 _NEEDS = {
     "unlabelled": (),
     **dict.fromkeys(("tasks", "history", "budget"), (benchmark.WINDOWS, benchmark.LABELS)),
     "meals": (benchmark.MEALS,),
     "speed": (),
 }
+_EVERYONE = "everyone"
 _BUDGETS = (1, 2, 5, 10)  # labelled subjects of each class
 
 
@@ -57,21 +55,15 @@ def choose_sections(data: Path, asked: Sequence[str]) -> list[str]:
     return [s for s in _NEEDS if s in asked or not (asked or missing[s])]
 
 
-def train_controls(
-    like: TerEmbedder, records: Sequence[Record], out: Path, device: str
-) -> dict[str, TerEmbedder]:
-    """Each differs from the model in one thing, and has its own outlet, trained in the same way."""
-    recipe = Recipe(**json.loads(like.metadata["recipe"]))
-    controls = {
-        "Persistent reader": replace(recipe, reader="persistent"),
-        "Untrained encoder": replace(recipe, steps=0),
+def _leads(table: str, leader: str, scores: Mapping[str, Scores]) -> Table:
+    rows = {
+        name: scores[leader].lead_over(other).ravel().tolist()
+        for name, other in scores.items()
+        if name not in (leader, NESTED)
     }
-    embedders = {}
-    for name, control in controls.items():
-        folder = out / name.lower().replace(" ", "-")
-        train([record for record in records if record.split == "train"], control, folder, device)
-        embedders[name] = TerEmbedder(model_dir=folder)
-    return embedders
+    header = ["Over", *(cell for metric in METRICS for cell in (metric, "from", "to"))]
+    title = f"The lead of {leader}, with 95% bootstrap intervals over people"
+    return Table(table, title, header, rows)
 
 
 class Evaluation:
@@ -79,32 +71,36 @@ class Evaluation:
         self,
         data: Path,
         records: Sequence[Record],
-        embedders: Sequence[TerEmbedder],
+        candidates: Mapping[str, Sequence[TerEmbedder]],
         controls: Mapping[str, TerEmbedder],
         splits: Sequence[str],
         repeats: int,
     ) -> None:
         self._data, self._records, self._splits, self._repeats = data, records, splits, repeats
-        self._models = {embedder.model_name: methods.served(embedder) for embedder in embedders}
-        self._embedder, self._first = embedders[0], embedders[0].model_name
+        self._models = {name: methods.joined(embedders) for name, embedders in candidates.items()}
+        self._first = next(iter(candidates))
+        self._embedder = candidates[self._first][0]
         self._methods: dict[str, methods.Method] = {
             **self._models,
             HAND: methods.hand_features,
             "Raw evidence": methods.raw_evidence,
-            "Mean–max pooling": methods.mean_max(embedders[0]),
-            "Before the outlet": methods.before_outlet(embedders[0]),
+            "Mean–max pooling": methods.mean_max(self._embedder),
+            "Before the outlet": methods.before_outlet(self._embedder),
             **{name: methods.served(embedder) for name, embedder in controls.items()},
         }
-        self._scores = cache(self._score)
 
     def tables(self, sections: Sequence[str]) -> Iterator[Table]:
         for section in sections:
             yield from getattr(self, f"_{section}")()
 
     def _unlabelled(self) -> Iterator[Table]:
-        fit_weeks, fit_days = self._windows("train")
-        for split in self._splits:
-            weeks, days = self._windows(split)
+        for split, fitted, scored in self._comparisons():
+            fit_weeks, weeks = map(unlabelled.weeks, (fitted, scored))
+            fit_days, days = map(unlabelled.days, (fitted, scored))
+            if split == _EVERYONE:
+                fit_days, days = unlabelled.halves(days)
+            if not (fit_days.queries and days.queries):
+                raise InputError(f"{self._data} has too few whole days of glucose to score {split}")
             rows = {
                 name: [
                     *unlabelled.next_week(method, fit_weeks, weeks),
@@ -120,39 +116,57 @@ class Evaluation:
                 *("Drift, 30% lost", "Drift, 15 minutes"),
             )
             title = (
-                f"Without labels, ×100: {len(set(days.people))} `{split}` people, "
-                f"{len(weeks.queries)} weeks of {len(set(weeks.people))}"
+                f"Without labels, ×100: {split}, {len(days.queries)} days and "
+                f"{len(weeks.queries)} weeks (people: {len(set(days.people))} and "
+                f"{len(set(weeks.people))})"
             )
             percent = {name: [100 * value for value in row] for name, row in rows.items()}
             yield Table(f"unlabelled-{split}", title, header, percent)
 
-    def _windows(self, split: str) -> tuple[unlabelled.Windows, unlabelled.Windows]:
-        records = [record for record in self._records if record.split == split]
-        days = unlabelled.days(records)
-        if len(set(days.people)) < 2:
-            raise InputError(f"{self._data} has under 2 `{split}` people with a day of glucose")
-        return unlabelled.weeks(records), days
+    def _comparisons(self) -> list[tuple[str, Sequence[Record], Sequence[Record]]]:
+        """Each table's name, whom its readers are fitted on, and whom it scores.
+
+        Where a hash splits too few subjects, earlier days are fitted on and later ones scored.
+        """
+        fitted = self._of("train")
+        scored = {split: self._of(split) for split in self._splits or ("val", "test")}
+        if not (self._splits or is_listed(self._data)):
+            scored = {split: own for split, own in scored.items() if len(own) > 1 and fitted}
+        if not scored:
+            return [(_EVERYONE, [], self._records)]
+        return [(split, fitted, own) for split, own in scored.items()]
+
+    def _of(self, split: str) -> list[Record]:
+        return [record for record in self._records if record.split == split]
 
     @cached_property
     def _labelled(self) -> benchmark.Tasks:
         return benchmark.Tasks(self._data, self._records, self._repeats)
 
-    def _score(self, name: str, days: int, per_class: int | None) -> benchmark.Scores:
-        return self._labelled.score(self._methods[name], days, per_class)
-
-    def _mean(self, name: str, days: int = 7, per_class: int | None = None) -> list[float]:
-        return list(100 * np.mean(list(self._scores(name, days, per_class).values()), axis=0))
+    def _mean(self, name: str, days: int, per_class: int | None) -> list[float]:
+        vectors = self._labelled.vectors(self._methods[name], days)
+        return list(self._labelled.validation.score(vectors, per_class, resample=False).mean)
 
     def _tasks(self) -> Iterator[Table]:
-        rows = {name: self._mean(name) for name in self._methods}
+        validation = self._labelled.validation
+        vectors = {name: self._labelled.vectors(method) for name, method in self._methods.items()}
+        scores = {name: validation.score(own) for name, own in vectors.items()}
+        leaders = {"lead": self._first}
         if len(self._models) > 1:
-            mean = np.mean([rows[name] for name in self._models], axis=0)
-            rows = {f"TER, mean of {len(self._models)}": list(mean), **rows}
-        scores = [self._scores(name, 7, None) for name in self._methods]
-        yield Table("tasks", f"Mean of the {len(scores[0])} tasks", ("Method", *METRICS), rows)
+            inner = [validation.inner_scores(vectors[name]) for name in self._models]
+            nested, picks = select([scores[name] for name in self._models], inner)
+            scores, leaders["nested-lead"] = {NESTED: nested, **scores}, NESTED
+            shares = {name: [100 * (picks == n).mean()] for n, name in enumerate(self._models)}
+            title = f"Nested selection among {len(shares)} candidates"
+            yield Table("picks", title, ("Candidate", "Outer folds that pick it, %"), shares)
+        rows = {name: list(own.mean) for name, own in scores.items()}
+        title = f"Mean of the {len(validation.tasks)} tasks"
+        yield Table("tasks", title, ("Method", *METRICS), rows)
+        yield from (_leads(table, leader, scores) for table, leader in leaders.items())
+        by_task = np.stack([own.by_task for own in scores.values()], axis=-1)
         for index, metric in enumerate(METRICS):
-            by_task = {task: [100 * own[task][index] for own in scores] for task in scores[0]}
-            yield Table(metric.lower(), f"{metric} by task", ("Task", *self._methods), by_task)
+            rows = dict(zip(validation.tasks, by_task[:, index].tolist(), strict=True))
+            yield Table(metric.lower(), f"{metric} by task", ("Task", *scores), rows)
 
     def _beside_hand(self, days: int = 7, per_class: int | None = None) -> list[float]:
         return [*self._mean(self._first, days, per_class), *self._mean(HAND, days, per_class)]

@@ -21,6 +21,7 @@ class ForecastStage:
 
     def __init__(self, network: Ter, histories: Histories, descriptions: Tensor) -> None:
         """`descriptions` holds every dense view, then every sparse one."""
+        assert network.outlet is not None
         self._forecast, self._count = network.outlet.forecast, len(histories.owners)
         self._scales = network.outlet.parts(descriptions)[1]
         weeks, burdens = histories.whole_weeks, burden(histories.grids.levels)

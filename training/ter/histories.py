@@ -15,10 +15,12 @@ from vitalmend.training.people import Record
 from vitalmend.training.ter import evidence
 from vitalmend.training.ter.daily_evidence import Mask
 from vitalmend.training.ter.episodes import Rows, cohort_weights
+from vitalmend.training.ter.meals_and_nights import meals_and_nights
+from vitalmend.training.ter.recipe import Recipe
 
 SHORTEST_MS = DAY_MS * 3 // 4  # of either period of a pair
 FEWEST_READINGS = 96  # a day of a 15-minute sensor
-_CALM_SD = 36.0  # mg/dL: the median day's SD is above this in type 1 cohorts, and below in others
+_CALM_SD = 41.0  # mg/dL: the median record's is above this in type 1 cohorts, and below in others
 _FEWEST_PEOPLE = 6  # in a group that episodes are drawn from
 _HARMONICS = np.arange(1, 4)
 
@@ -34,6 +36,7 @@ class Histories:
     owners: Rows  # each history's person
     weights: NDArray[np.float64]  # each person's chance of being drawn
     cohorts: NDArray[np.str_]  # each history's
+    calm: Mask  # the rows of cohorts with small swings, which is to say without type 1 diabetes
 
     @cached_property
     def partners(self) -> Rows:
@@ -48,11 +51,16 @@ class Histories:
         return weeks if self.has_enough_people(weeks) else np.ones_like(weeks)
 
     @cached_property
-    def calm(self) -> Mask:
-        """The rows of cohorts with small swings, which is to say without type 1 diabetes."""
-        spread, names = self.evidence[:, evidence.NAMES.index("sd.mean")], np.unique(self.cohorts)
-        medians = np.array([np.median(spread[self.cohorts == name]) for name in names])
-        return np.isin(self.cohorts, names[medians < _CALM_SD])
+    def daily_meals_and_nights(self) -> Floats:
+        """(histories, days, 16); zero for a day with no reading."""
+        week, read = self.week, self.week.coverage > 0
+        days = [
+            meals_and_nights(week.levels[rows, day], week.clocks[rows])
+            for day, rows in enumerate(read.T)
+        ]
+        targets = np.zeros((*read.shape, days[0].shape[1]), np.float32)
+        targets.swapaxes(0, 1)[read.T] = np.concatenate(days)
+        return targets
 
     def has_enough_people(self, rows: Mask) -> bool:
         return len(np.unique(self.owners[rows])) >= _FEWEST_PEOPLE
@@ -70,28 +78,41 @@ def period(trace: Trace, end: int, length_ms: int = HISTORY_MS) -> Trace:
     return Trace(trace.times[part], trace.values[part], trace.utc_offsets[part])
 
 
-def draw_histories(records: Sequence[Record], pairs: int, random: np.random.Generator) -> Histories:
+def draw_histories(
+    records: Sequence[Record], recipe: Recipe, random: np.random.Generator
+) -> Histories:
     """`records` must be `usable`. Each pair is made a slightly different person."""
     by_person = defaultdict(list)
     for record in records:
         by_person[record.person].append((record, _cuts(record.series.times)))
     people = list(by_person.values())
     cohorts = np.array([recordings[0][0].cohort for recordings in people])
-    weights = cohort_weights(cohorts)
-    owners = np.repeat(np.arange(len(people)), np.ceil(weights * pairs).astype(np.int64))
+    calm = np.isin(cohorts, _calm_cohorts(records))
+    weights = cohort_weights(cohorts) * np.where(calm, recipe.calm_weight, 1)
+    weights /= weights.sum()
+    owners = np.repeat(np.arange(len(people)), np.ceil(weights * recipe.pairs).astype(np.int64))
 
     traces, cadences = [], []
     for owner in owners:
         record, cuts = people[owner][random.integers(len(people[owner]))]
         trace = record.series.trace()
         ends, pair = _two_periods(trace, cuts, random)
-        traces += _vary(pair, random)
+        traces += _vary(pair, recipe.reshapes, random)
         cadences += [usual_cadence(record, end) for end in ends]
     grids = features.to_grids(traces)
     week = evidence.to_weeks(grids, np.array(cadences))
     targets = evidence.history_evidence(week)
     owners = owners.repeat(2)
-    return Histories(grids, np.array(cadences), week, targets, owners, weights, cohorts[owners])
+    return Histories(
+        grids, np.array(cadences), week, targets, owners, weights, cohorts[owners], calm[owners]
+    )
+
+
+def _calm_cohorts(records: Sequence[Record]) -> list[str]:
+    spreads = defaultdict(list)
+    for record in records:
+        spreads[record.cohort].append(record.series.levels.std())
+    return [cohort for cohort, own in spreads.items() if np.median(own) < _CALM_SD]
 
 
 def usual_cadence(record: Record, end: int) -> int:
@@ -132,12 +153,12 @@ def _two_periods(
     return (cut, end), [period(trace, cut, length), period(trace, end, min(apart, HISTORY_MS))]
 
 
-def _vary(pair: list[Trace], random: np.random.Generator) -> list[Trace]:
+def _vary(pair: list[Trace], reshapes: bool, random: np.random.Generator) -> list[Trace]:
     """Move the level, swings, daily profile and clock: there are only a few hundred people."""
     centre = float(np.log(pair[0].values).mean())
-    shift, gain, skew = random.normal(0, [0.1, 0.15, 0.15])
+    shift, gain, skew = random.normal(0, [0.1, 0.15, 0.15 * reshapes])
     minutes = np.int16(random.normal(0, 45))
-    cosines, sines = random.normal(0, 0.04, (2, len(_HARMONICS))) / _HARMONICS
+    cosines, sines = random.normal(0, 0.04 * reshapes, (2, len(_HARMONICS))) / _HARMONICS
 
     def varied(trace: Trace) -> Trace:
         swings = np.log(trace.values) - centre

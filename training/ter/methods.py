@@ -6,7 +6,7 @@ import numpy as np
 
 from vitalmend.models.queries import HISTORY_MS, EmbeddingQuery
 from vitalmend.models.ter import features
-from vitalmend.models.ter.daily import CODE
+from vitalmend.models.ter.daily import RHYTHM
 from vitalmend.models.ter.features import DAY_SLOTS, Floats
 from vitalmend.models.ter.runner import TerEmbedder
 from vitalmend.training.people import Record
@@ -33,6 +33,11 @@ def served(embedder: TerEmbedder) -> Method:
     return lambda queries: np.stack([answer.vector for answer in embedder.embed(queries)])
 
 
+def joined(embedders: Sequence[TerEmbedder]) -> Method:
+    """Several models' vectors side by side."""
+    return lambda queries: np.hstack([served(embedder)(queries) for embedder in embedders])
+
+
 def before_outlet(embedder: TerEmbedder) -> Method:
     """What the paper's three stages give."""
     return lambda queries: np.concatenate([embedder.inspect(days)[1] for days in _days(queries)])
@@ -43,7 +48,7 @@ def mean_max(embedder: TerEmbedder) -> Method:
 
     def pool(days: features.Days) -> Floats:
         records = embedder.inspect(days)[0]
-        codes, support = records[:, :, :CODE], records[:, :, -1:] * days.shares[:, :, None]
+        codes, support = records[:, :, : -RHYTHM - 1], records[:, :, -1:] * days.shares[:, :, None]
         whole = support >= support.max(axis=1, keepdims=True) / 2
         mean = (codes * support).sum(axis=1) / support.sum(axis=1)
         return np.concatenate([mean, codes.max(axis=1, where=whole, initial=-np.inf)], axis=1)

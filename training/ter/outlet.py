@@ -18,7 +18,8 @@ from vitalmend.training.ter.episodes import (
     ridge_reader,
 )
 from vitalmend.training.ter.histories import Histories
-from vitalmend.training.ter.stages import on_device, z_scores
+from vitalmend.training.ter.recipe import Recipe
+from vitalmend.training.ter.stages import history_targets, on_device
 
 _FORECAST_ALPHA, _FORECAST_NOISE = 50.0, 0.6
 _EMPHASIS = (1.7, 0.7, 1.3)  # of each forecast: time above range is the easiest to read anyway
@@ -26,20 +27,22 @@ _CALM_MATCHES = 0.4  # the share of the `person` episodes that are among calm pe
 # The terms of the loss. evidence: TER's own. view: a history's sparse view lies close to its dense
 # one. forecast: next week's burden can be read off. person: each one's other week can be picked out
 # from among people like them.
-_WEIGHTS = {"evidence": 1.0, "view": 8.0, "forecast": 1.5, "person": 0.2}
+_WEIGHTS = {"evidence": 1.0, "forecast": 1.5}  # the recipe has the other two
 
 
 class OutletStage:
     def __init__(
-        self, network: Ter, histories: Histories, descriptions: Tensor, days: Tensor
+        self, network: Ter, histories: Histories, recipe: Recipe, descriptions: Tensor, days: Tensor
     ) -> None:
         """`descriptions` and `days` hold every dense view, then every sparse one."""
         outlet = network.outlet
+        assert outlet is not None
+        self._weights = _WEIGHTS | {"view": recipe.view_weight, "person": recipe.person_weight}
         self._outlet, self._histories, self._count = outlet, histories, len(histories.owners)
         state, scale, summary, traits = outlet.parts(descriptions)
         self._forecasts = outlet.forecast(scale).detach()
         self._inputs = state, self._forecasts, summary, traits, days
-        self._targets = on_device(network, z_scores(histories.evidence))
+        self._targets = on_device(network, history_targets(histories, recipe))
         self.trained = nn.ModuleList([outlet.gate, outlet.from_state, outlet.from_traits])
 
         weeks, calm = histories.whole_weeks, histories.calm
@@ -68,7 +71,7 @@ class OutletStage:
             "forecast": _noisy_reader_error(weeks, forecasts),
             "person": self._mismatch(first, second, alike, by_cosine=random.random() < 0.5),
         }
-        return torch.stack([_WEIGHTS[name] * loss for name, loss in losses.items()]).sum()
+        return torch.stack([self._weights[name] * loss for name, loss in losses.items()]).sum()
 
     def _mismatch(self, first: Tensor, second: Tensor, rows: Rows, by_cosine: bool) -> Tensor:
         """The cross-entropy of picking each history's other period out from other people's."""

@@ -1,13 +1,9 @@
 """The small models that are fitted on vectors. No person is ever on both sides of a fold."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import config_context
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
-from sklearn.model_selection import RepeatedStratifiedKFold
 from sklearn.preprocessing import StandardScaler
 
 from vitalmend.models.ter.features import Floats
@@ -19,47 +15,45 @@ _ALPHAS = np.logspace(-2, 4, 13)
 
 Names = NDArray[np.str_]
 Labels = NDArray[np.int64]
+Doubles = NDArray[np.float64]
 
 
-def folds(
-    subjects: Names, labels: Labels, repeats: int, per_class: int | None = None
-) -> Iterator[tuple[Mask, Mask]]:
-    """The rows to fit on and to score, by stratified folds of subjects.
+def class_chances(vectors: Floats, labels: Labels, fit: Mask) -> Doubles:
+    """(rows, classes), by a standardised logistic regression (C = 1) of the `fit` rows."""
+    with config_context(skip_parameter_validation=True, assume_finite=True):
+        scaled = StandardScaler().fit(vectors[fit]).transform(vectors.astype(float))
+        probe = LogisticRegression(solver="newton-cholesky").fit(scaled[fit], labels[fit])
+        chances: Doubles = probe.predict_proba(scaled)
+    return chances
 
-    With `per_class`, only that many subjects of each class are fitted on.
+
+def weighted_metrics(chances: Doubles, labels: Labels, weights: Doubles) -> Doubles:
+    """(weightings, `METRICS`), or NaN where the weights leave a class out.
+
+    More than two classes are scored one against the rest. scikit-learn gives the same figures, but
+    takes one weighting a call, and a bootstrap has a thousand.
     """
-    names, first = np.unique(subjects, return_index=True)
-    classes, random = labels[first], np.random.default_rng(0)
-    splitter = RepeatedStratifiedKFold(n_splits=FOLDS, n_repeats=repeats, random_state=0)
-    for fit, scored in splitter.split(names, classes):
-        if per_class is not None:
-            by_class = (random.permutation(fit[classes[fit] == c]) for c in np.unique(classes))
-            fit = np.concatenate([members[:per_class] for members in by_class])
-        yield np.isin(subjects, names[fit]), np.isin(subjects, names[scored])
+    truth = labels[:, None] == np.arange(chances.shape[1])
+    guessed = chances.argmax(axis=1)[:, None] == np.arange(chances.shape[1])
+    positives = range(0 if chances.shape[1] > 2 else 1, chances.shape[1])
+    with np.errstate(invalid="ignore"):
+        areas = np.mean([_areas(chances[:, c], truth[:, c], weights) for c in positives], axis=0)
+        f1 = 2 * (weights @ (truth & guessed)) / (weights @ truth + weights @ guessed)
+    metrics = np.column_stack([*areas, f1.mean(axis=1)])
+    return np.where((weights @ truth).all(axis=1, keepdims=True), metrics, np.nan)
 
 
-def classify(
-    vectors: Floats, subjects: Names, labels: Labels, repeats: int, per_class: int | None = None
-) -> NDArray[np.float64]:
-    """`METRICS` of a standardised logistic regression (C = 1), averaged over folds.
-
-    More than two classes are scored one against the rest. A fold that lacks a class is left out.
-    """
-    classes, scores = np.unique(labels), []
-    positives = classes if len(classes) > 2 else classes[1:]
-    with config_context(skip_parameter_validation=True):
-        for fit, scored in folds(subjects, labels, repeats, per_class):
-            if min(len(np.unique(labels[rows])) for rows in (fit, scored)) < len(classes):
-                continue
-            scaled = StandardScaler().fit(vectors[fit]).transform(vectors.astype(float))
-            probe = LogisticRegression(max_iter=2000).fit(scaled[fit], labels[fit])
-            chances, truth = probe.predict_proba(scaled[scored]), labels[scored]
-            pairs = [(truth == c, chances[:, classes.searchsorted(c)]) for c in positives]
-            ranked = [(average_precision_score(*pair), roc_auc_score(*pair)) for pair in pairs]
-            f1 = f1_score(truth, classes[chances.argmax(axis=1)], average="macro")
-            scores.append([*np.mean(ranked, axis=0), f1])
-    result: NDArray[np.float64] = np.mean(scores, axis=0)
-    return result
+def _areas(chances: Doubles, truth: Mask, weights: Doubles) -> tuple[Doubles, Doubles]:
+    """Average precision, and the area under the ROC curve."""
+    order = np.argsort(-chances)
+    thresholds = np.flatnonzero(np.diff(chances[order], append=-1))
+    found, false = (
+        (weights * rows)[:, order].cumsum(axis=1)[:, thresholds] for rows in (truth, ~truth)
+    )
+    recall, precision = found / found[:, -1:], found / np.maximum(found + false, 1e-9)
+    gains = np.diff(recall, prepend=0)
+    fallout = (false - np.diff(false, prepend=0) / 2) / false[:, -1:]
+    return (gains * precision).sum(axis=1), 1 - (gains * fallout).sum(axis=1)
 
 
 def person_folds(people: Names) -> Labels:

@@ -24,6 +24,7 @@ from vitalmend.training.ter.histories import draw_histories, usable
 from vitalmend.training.ter.outlet import OutletStage
 from vitalmend.training.ter.recipe import Recipe
 from vitalmend.training.ter.stages import DailyStage, Encoded, HistoryStage, Stage
+from vitalmend.training.weights import load_weights
 
 FEWEST_PEOPLE = 4
 SAVE_EVERY = 500
@@ -38,41 +39,55 @@ def train(
     out: Path,
     device: str = "cpu",
     on_step: OnStep | None = None,
+    start: Path | None = None,
 ) -> Ter:
-    """Write the model, its card and each stage's checkpoint into `out`."""
+    """Write the model, its card and each stage's checkpoint into `out`.
+
+    `start` is a model file whose weights take the place of random ones.
+    """
     if device == "cuda" and not torch.cuda.is_available():
         raise InputError("device is cuda, but torch finds no CUDA device")
     torch.set_num_threads(1)  # the steps are too small to share, and a seed then gives one model
     records = usable(records)
-    if len({record.person for record in records}) < FEWEST_PEOPLE:
+    if not can_train(records):
         raise InputError(
             f"TER needs {FEWEST_PEOPLE} or more `train` people with 36 hours of glucose"
+            + (", besides those that --from holds out" if start else "")
         )
     random = np.random.default_rng(recipe.seed)
-    histories = draw_histories(records, recipe.pairs, random)
+    histories = draw_histories(records, recipe, random)
     torch.manual_seed(recipe.seed)
-    network = Ter().to(device)
-    run = _Run(recipe, _fingerprint(records), out, device, on_step)
+    network = Ter(recipe.size, with_outlet=recipe.outlet_steps > 0)
+    if start:
+        load_weights(network, start)
+    network.to(device)
+    run = _Run(recipe, _fingerprint(records, start), out, device, on_step)
 
     run.fit("daily", DailyStage(network, histories, recipe), recipe.steps)
     encoded = Encoded(network, histories, random)
     for name in ("context", "memory"):
         stage = HistoryStage(network, histories, encoded, recipe, memory=name == "memory")
         run.fit(name, stage, recipe.steps)
-    descriptions, days = encoded.describe(network)
-    weight, bias = fit_directions(descriptions.double().cpu().numpy(), histories)
-    network.outlet.project.load_state_dict(
-        {"weight": torch.from_numpy(weight), "bias": torch.from_numpy(bias)}
-    )
-    run.fit("forecast", ForecastStage(network, histories, descriptions), 3 * recipe.outlet_steps)
-    run.fit("outlet", OutletStage(network, histories, descriptions, days), recipe.outlet_steps)
+    if network.outlet:
+        descriptions, days = encoded.describe(network)
+        if not start:  # the layers after it are trained on these very directions
+            described = descriptions.double().cpu().numpy()
+            weight, bias = map(torch.from_numpy, fit_directions(described, histories, recipe.size))
+            network.outlet.project.load_state_dict({"weight": weight, "bias": bias})
+        steps = recipe.outlet_steps
+        run.fit("forecast", ForecastStage(network, histories, descriptions), 3 * steps)
+        run.fit("outlet", OutletStage(network, histories, recipe, descriptions, days), steps)
     export(network, out / MODEL_FILE, {"recipe": json.dumps(asdict(recipe))})
-    write_ter_card(out, network, recipe, records)
+    write_ter_card(out, network, recipe, records, start)
     return network
 
 
-def _fingerprint(records: Sequence[Record]) -> str:
-    digest = hashlib.sha256()
+def can_train(records: Sequence[Record]) -> bool:
+    return len({record.person for record in usable(records)}) >= FEWEST_PEOPLE
+
+
+def _fingerprint(records: Sequence[Record], start: Path | None) -> str:
+    digest = hashlib.sha256(start.read_bytes() if start else b"")
     for record in records:
         digest.update(f"{record.cohort}\0{record.person}\0".encode())
         for part in (*record.series.trace(), record.series.cadences):

@@ -1,6 +1,7 @@
-"""Measures that need no labels. Candidates are chosen by these, on `val` people."""
+"""Measures that need no labels."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,6 @@ from vitalmend.models.ter import features
 from vitalmend.models.ter.features import Floats
 from vitalmend.training.people import Record
 from vitalmend.training.ter.episodes import (
-    GROUP,
     People,
     cohort_weights,
     evidence_error,
@@ -68,6 +68,20 @@ def days(records: Sequence[Record]) -> Windows:
     return windows(records, DAY_MS, _SCORED_DAYS)
 
 
+def halves(whole: Windows) -> tuple[Windows, Windows]:
+    """Each person's earlier windows, and their later ones."""
+    later = np.zeros(len(whole.people), bool)
+    for person in np.unique(whole.people):
+        own = np.flatnonzero(whole.people == person)
+        later[own[(len(own) + 1) // 2 :]] = True
+
+    def part(rows: NDArray[np.bool_]) -> Windows:
+        queries = list(compress(whole.queries, rows))
+        return Windows(queries, whole.people[rows], whole.cohorts[rows], whole.followed[rows])
+
+    return part(~later), part(later)
+
+
 def next_week(method: Method, fit: Windows, scored: Windows) -> list[float]:
     """R² for each of `OUTCOMES` a week on, of a ridge regression fitted on other people."""
     if len(set(fit.people[fit.followed])) < 2 or scored.followed.sum() < 2:
@@ -99,7 +113,7 @@ def same_person(method: Method, scored: Windows) -> list[float]:
         for row in np.flatnonzero(scored.people == person)[:_RETRIEVED_WEEKS]
     ]
     people = scored.people[rows]
-    if len(set(people)) == len(people):
+    if len(set(people)) in (1, len(people)):
         return [np.nan, np.nan]
     vectors = normalize(StandardScaler().fit_transform(method([scored.queries[r] for r in rows])))
     similarity = vectors @ vectors.T
@@ -120,7 +134,7 @@ def transfer_error(method: Method, fit: Windows, scored: Windows, episodes: int 
     truth = torch.from_numpy(z_scores(raw_evidence(scored.queries), known))
     _, first, owners = np.unique(fit.people, return_index=True, return_inverse=True)
     people, random = People(owners, cohort_weights(fit.cohorts[first])), np.random.default_rng(0)
-    drawn = (people.episode(random)[:GROUP] for _ in range(episodes))
+    drawn = (people.fitted_group(random) for _ in range(episodes))
     errors = [evidence_error(read_across(vectors[r], targets[r], unseen), truth) for r in drawn]
     return float(torch.stack(errors).mean())
 
@@ -128,13 +142,15 @@ def transfer_error(method: Method, fit: Windows, scored: Windows, episodes: int 
 def drift(method: Method, scored: Windows) -> list[float]:
     """How far a vector moves when 30% of readings are lost, and with a reading every 15 minutes.
 
-    Each is the median distance, standardised, over the median between two people of one cohort.
+    Each is the median distance, standardised, over the median between two people of one cohort
+    or, with one person, between two of their days.
     """
     random = np.random.default_rng(0)
     vectors = method(scored.queries)
     scale = np.where(np.ptp(vectors, axis=0) > 0, vectors.std(axis=0), np.inf)
     first, second = random.integers(len(vectors), size=(2, 20_000))
-    apart = scored.people[first] != scored.people[second]
+    alone = len(set(scored.people)) == 1
+    apart = first != second if alone else scored.people[first] != scored.people[second]
     apart &= scored.cohorts[first] == scored.cohorts[second]
     if not apart.any():
         return [np.nan, np.nan]
