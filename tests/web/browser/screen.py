@@ -34,6 +34,7 @@ def port_of(app):
 class Screen:
     def __init__(self, site, app, page):
         self.site, self.app, self.page = site, app, page
+        self.chart = page.locator("#charts [role=img][aria-label*=from]").first
 
     def __call__(self, selector, **options):
         return self.page.locator(selector, **options)
@@ -73,6 +74,19 @@ class Screen:
 
     async def painted(self, colour, start=0.0, end=1.0, figure=0):
         return await self.page.evaluate(_SHARE_OF_COLOUR, [figure, colour, start, end])
+
+    async def record_counts(self):
+        """From now on, every state of the ward's counts is kept, however short."""
+        await self("#counts").evaluate(
+            """(counts) => {
+                window.seen = [counts.textContent];
+                const keep = () => seen.push(counts.textContent);
+                new MutationObserver(keep).observe(counts, { childList: true });
+            }"""
+        )
+
+    async def counts_seen(self):
+        return set(await self.page.evaluate("seen"))
 
     async def is_grey(self, selector):
         return await self(selector).first.evaluate(
