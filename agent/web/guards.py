@@ -1,9 +1,10 @@
-"""What stands between a request and the views: the Host check, the token and safe headers."""
+"""What stands between a request and the views: checks of Host and Origin, the token, headers."""
 
 import hashlib
 import hmac
 import logging
 import traceback
+from collections.abc import Iterable
 from ipaddress import ip_address
 
 from aiohttp import hdrs, web
@@ -28,7 +29,9 @@ _HEADERS = {
 
 
 def guarded_application(settings: WebSettings) -> web.Application:
-    application = web.Application(middlewares=[_contain_errors, _check_host(settings)])
+    application = web.Application(
+        middlewares=[_contain_errors, _check_host(settings), _check_origin]
+    )
     application.on_response_prepare.append(_add_headers)
     return application
 
@@ -36,14 +39,10 @@ def guarded_application(settings: WebSettings) -> web.Application:
 def require_token(settings: WebSettings) -> Middleware:
     """The token travels in a header, never a cookie or a URL, so no other site or log gets it."""
     token = settings.web_token
-    wanted = token and _digest(token.get_secret_value())
 
     @web.middleware
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
-        scheme, _, given = request.headers.get(hdrs.AUTHORIZATION, "").partition(" ")
-        if wanted and not (
-            scheme.lower() == "bearer" and hmac.compare_digest(_digest(given.strip()), wanted)
-        ):
+        if token and not is_same_secret(bearer_of(request), token.get_secret_value()):
             raise web.HTTPUnauthorized(
                 text="send the token as `Authorization: Bearer TOKEN`\n",
                 headers={hdrs.WWW_AUTHENTICATE: "Bearer"},
@@ -51,6 +50,27 @@ def require_token(settings: WebSettings) -> Middleware:
         return await handler(request)
 
     return check
+
+
+def behind_token(settings: WebSettings, routes: Iterable[web.RouteDef]) -> list[web.RouteDef]:
+    check = require_token(settings)
+
+    def guarded(handler: Handler) -> Handler:
+        async def handle(request: web.Request) -> web.StreamResponse:
+            return await check(request, handler)
+
+        return handle
+
+    return [web.route(one.method, one.path, guarded(one.handler), **one.kwargs) for one in routes]
+
+
+def bearer_of(request: web.Request) -> str:
+    scheme, _, given = request.headers.get(hdrs.AUTHORIZATION, "").partition(" ")
+    return given.strip() if scheme.lower() == "bearer" else ""
+
+
+def is_same_secret(given: str, wanted: str) -> bool:
+    return hmac.compare_digest(_digest(given), _digest(wanted))
 
 
 def _digest(token: str) -> bytes:
@@ -81,6 +101,23 @@ def _check_host(settings: WebSettings) -> Middleware:
 
 
 @web.middleware
+async def _check_origin(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Any site that the user has open can post to this address. The browser says who is posting.
+
+    It sends `Sec-Fetch-Site` to HTTPS and to loopback, and `Origin` with every write.
+    """
+    if request.method not in (hdrs.METH_GET, hdrs.METH_HEAD):
+        site, origin = request.headers.get("Sec-Fetch-Site"), request.headers.get(hdrs.ORIGIN)
+        if site is not None:
+            is_ours = site == "same-origin"
+        else:
+            is_ours = origin is None or origin.partition("://")[2] == request.headers.get(hdrs.HOST)
+        if not is_ours:
+            raise web.HTTPForbidden(text="a page of another site may not write here\n")
+    return await handler(request)
+
+
+@web.middleware
 async def _contain_errors(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
@@ -95,7 +132,7 @@ def log_failure(error: Exception) -> None:
     """Says where, but leaves out the error's text, which may name a subject."""
     place = traceback.extract_tb(error.__traceback__)[-1]
     fields = {"error": type(error).__name__, "at": f"{place.filename}:{place.lineno}"}
-    log.error("a request for the page failed", extra=fields)
+    log.error("a request failed", extra=fields)
 
 
 async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:

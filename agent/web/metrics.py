@@ -19,11 +19,9 @@ from vitalmend.agent.host.stats import LATENCY_BOUNDS_S
 from vitalmend.stream.messages import TOPIC_TYPES
 
 
-def registry_for(host: Host) -> CollectorRegistry:
-    registry = CollectorRegistry()
+def add_host_metrics(registry: CollectorRegistry, host: Host) -> None:
     registry.register(_HostCollector(host))
     ProcessCollector(registry=registry)
-    return registry
 
 
 class _HostCollector(Collector):
@@ -50,7 +48,7 @@ class _HostCollector(Collector):
             ("expired_records", "Input that the broker dropped unread.", stats.expired),
             ("fills", "Gaps filled, revisions included.", counters.fills),
             ("model_failures", "Fills and embeddings that failed.", counters.model_failures),
-            ("state_bytes", "Bytes written to the state topic.", stats.state_bytes),
+            ("state_bytes", "Bytes of state written.", stats.state_bytes),
         ):
             yield CounterMetricFamily(f"vitalmend_{name}", meaning, count)
         published = {topic: stats.published[topic] for topic in TOPIC_TYPES}
@@ -65,7 +63,7 @@ class _HostCollector(Collector):
         bounds = [*map(floatToGoString, LATENCY_BOUNDS_S), "+Inf"]
         yield HistogramMetricFamily(
             "vitalmend_latency_seconds",
-            "From an input record's timestamp to the broker's receipt for its output.",
+            "From an input record's timestamp until its output is durable.",
             list(zip(bounds, accumulate(stats.latency.counts), strict=True)),
             stats.latency.total_s,
         )

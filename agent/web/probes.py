@@ -4,12 +4,11 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
 
 from vitalmend.agent.host.host import Host
-from vitalmend.agent.web.metrics import registry_for
+from vitalmend.agent.web.metrics import add_host_metrics
 
 
-def add_probes(application: web.Application, host: Host) -> CollectorRegistry:
-    """Returns the registry of `/metrics`, to which more can be added."""
-    registry = registry_for(host)
+def add_probes(application: web.Application, host: Host, registry: CollectorRegistry) -> None:
+    add_host_metrics(registry, host)
 
     async def health(_: web.Request) -> web.Response:
         # A worker that can no longer take readings exits, so answering is the proof.
@@ -27,4 +26,3 @@ def add_probes(application: web.Application, host: Host) -> CollectorRegistry:
     application.add_routes(
         [web.get("/health", health), web.get("/ready", ready), web.get("/metrics", metrics)]
     )
-    return registry

@@ -6,6 +6,7 @@ import os
 import socket
 
 from aiohttp import web
+from prometheus_client import CollectorRegistry
 from yarl import URL
 
 from vitalmend.agent.host.host import Host
@@ -16,13 +17,17 @@ from vitalmend.agent.web.settings import DEFAULT_PORT, WebSettings
 log = logging.getLogger(__name__)
 
 _PORTS_TO_TRY = 20
+_WAITING_CONNECTIONS = 2048  # one that is turned away tries again only after a second
 
 
 class HttpServer:
-    def __init__(self, settings: WebSettings, host: Host) -> None:
+    def __init__(self, settings: WebSettings, host: Host | None = None) -> None:
+        """With no `host` there are no probes."""
         self.url = ""  # known once it has its port
         self.application = guarded_application(settings)
-        self.metrics = add_probes(self.application, host)
+        self.metrics = CollectorRegistry()
+        if host is not None:
+            add_probes(self.application, host, self.metrics)
         self._settings = settings
         # aiohttp's own logs quote URLs, which name subjects, and bad headers, which hold tokens.
         silent = logging.Logger("silent", logging.CRITICAL)
@@ -39,7 +44,7 @@ class HttpServer:
 
     async def start(self) -> None:
         await self._runner.setup()
-        await web.SockSite(self._runner, self._listener).start()
+        await web.SockSite(self._runner, self._listener, backlog=_WAITING_CONNECTIONS).start()
         log.info("listening", extra={"url": self.url, "bind": self._settings.web_bind})
 
     async def stop(self) -> None:

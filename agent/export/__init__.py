@@ -1,0 +1,1 @@
+"""`vitalmend export`: what a subscriber would hold, as one table for each topic."""

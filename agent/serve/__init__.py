@@ -1,0 +1,1 @@
+"""`vitalmend serve`: the whole agent in one process, on a store of its own."""

@@ -1,0 +1,1 @@
+"""The store of `serve`: state, messages and pending notifications in one SQLite file."""

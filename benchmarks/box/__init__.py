@@ -1,0 +1,1 @@
+"""Measurements of `vitalmend serve`, on real processes. Run each with `python -m`."""
