@@ -31,6 +31,14 @@ class Pager:
         self._events: dict[str, dict[str, Event]] = {}  # by subject and key
         self.active: dict[Key, Event] = {}  # paged, and not yet finished
         self.changed: set[Key] = set()
+        self.restore(saved)
+
+    def restore(self, saved: Mapping[Key, bytes]) -> None:
+        """Replaces all that is saved. The agent's own trouble is not, and stays."""
+        own = [event for (_, key), event in self.active.items() if key.startswith(OWN_TROUBLE)]
+        self._events, self.active, self.changed = {}, {}, set()
+        for event in own:
+            self._keep(event)
         for row in saved.values():
             self._keep(_decode(row))
 
@@ -61,7 +69,7 @@ class Pager:
             if event.remind_if_due(now_ms, self._remind_ms):
                 self.changed.add(key)
             elif event.is_closed(now_ms) and not self._is_awaited(event):
-                self.finish(event)
+                self._finish(event)
 
     def prune(self, now_ms: int) -> None:
         for event in [event for events in self._events.values() for event in events.values()]:
@@ -89,10 +97,16 @@ class Pager:
         event.acknowledged, event.snoozed_until_ms = False, until_ms
         self.changed.add(key)
 
-    def finish(self, event: Event) -> None:
+    def pass_over(self, subject: str) -> None:
+        """Send nothing of the subject's events that are over and that nobody has heard of."""
+        for event in self._events.get(subject, {}).values():
+            if event.over_ms is not None and not (event.told or event.finished):
+                self._finish(event)
+
+    def _finish(self, event: Event) -> None:
         key = event.subject, event.key
         event.finished = True
-        del self.active[key]
+        self.active.pop(key, None)
         self.changed.add(key)
 
     def forget(self, subject: str) -> None:

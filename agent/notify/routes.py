@@ -38,7 +38,7 @@ def routes(notifications: Notifications) -> list[web.RouteDef]:
             unit = glucose_unit(request.query["unit"]) if "unit" in request.query else unit
         except InputError as error:
             raise web.HTTPBadRequest(text=f"{error}\n") from None
-        return web.json_response(_status(notifications, unit))
+        return web.json_response(_status(notifications, request.query.get("subject"), unit))
 
     async def acknowledge(request: web.Request) -> web.Response:
         key, _ = await _chosen(request, notifications, _Choice)
@@ -83,13 +83,20 @@ async def _chosen(
     return key, choice
 
 
-def _status(notifications: Notifications, unit: str | None) -> dict[str, object]:
+def _status(
+    notifications: Notifications, subject: str | None, unit: str | None
+) -> dict[str, object]:
+    """The events of `subject` come first, since a message's link leads to that person."""
     now_ms = notifications.clock_ms()
     events = [event for event in notifications.pager.active.values() if event.over_ms is None]
     shown = heapq.nsmallest(
         MOST_EVENTS,
         events,
-        key=lambda one: (one.acknowledged or one.snoozed_until_ms is not None, -one.rank),
+        key=lambda one: (
+            one.subject != subject,
+            one.acknowledged or one.snoozed_until_ms is not None,
+            -one.rank,
+        ),
     )
     return {
         "now": now_ms,

@@ -56,6 +56,7 @@ class Notifications:
         self._alarms: dict[Key, Alert] = {}
         self._alarm_revisions = count()
         self._has_news = False
+        self._held_until_s = 0.0
         self._woken = asyncio.Event()
 
     @property
@@ -79,6 +80,11 @@ class Notifications:
         self._uncommitted = set()
         if self._has_news:
             self._woken.set()
+
+    def hold(self, seconds: float) -> None:
+        """Start no message for a moment, since alerts that are still to be read may change it."""
+        self._held_until_s = max(self._held_until_s, time.monotonic() + seconds)
+        self._woken.set()
 
     def forget(self, subject: str) -> None:
         self.pager.forget(subject)
@@ -154,9 +160,10 @@ class Notifications:
                 pruned_ms = now_ms
             if len(self.pager.changed) > unsaved:
                 self._request_commit()
-            for courier in self.couriers:
-                courier.wake(has_news=self._has_news)
-            self._has_news = False
+            if time.monotonic() >= self._held_until_s:
+                for courier in self.couriers:
+                    courier.wake(has_news=self._has_news)
+                self._has_news = False
             with suppress(TimeoutError):
                 async with asyncio.timeout(BUSY_TICK_S if self.pager.active else IDLE_TICK_S):
                     await self._woken.wait()

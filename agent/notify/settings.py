@@ -4,8 +4,11 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, field_validator
 
+from vitalmend.agent.kafka.settings import KafkaSettings
+from vitalmend.agent.logs import LogSettings
 from vitalmend.agent.notify.recipients import Recipient, glucose_unit, recipients_in
 from vitalmend.agent.settings.flags import Settings
+from vitalmend.agent.web.settings import WebSettings
 
 
 class NotifySettings(Settings):
@@ -47,6 +50,14 @@ class NotifySettings(Settings):
     @classmethod
     def _check_heartbeat_url(cls, url: SecretStr | None) -> SecretStr | None:
         return url and SecretStr(_web_address(url.get_secret_value()))
+
+
+class KafkaNotifySettings(NotifySettings, KafkaSettings, WebSettings, LogSettings):
+    notify_group: str | None = Field(
+        None,
+        min_length=1,
+        description="The consumer group of `notify`. By default the workers', with -notify added.",
+    )
 
 
 def _web_address(text: str) -> str:

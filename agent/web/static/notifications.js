@@ -1,5 +1,6 @@
 // What has been sent to people, with the buttons that answer it, and any send that is failing.
 
+import { address } from "./address.js";
 import { Poll, ask, causeOf, post } from "./api.js";
 import { html, span } from "./dom.js";
 import { duration } from "./time.js";
@@ -10,7 +11,7 @@ const SNOOZES = [
   [120, "2 h"],
 ];
 
-/** Returns the poll. It asks in vain until the page has its token; `failed` hears of that. */
+/** Returns the poll. `shown` and `failed` hear how each round went. */
 export function startNotifications(container, { failed = () => {}, shown = () => {} } = {}) {
   const list = html("ul");
   const failures = html("p", { class: "low", role: "alert" });
@@ -23,7 +24,11 @@ export function startNotifications(container, { failed = () => {}, shown = () =>
 
   const poll = new Poll({
     everyMs: 2000,
-    request: () => ask("notifications", chosenUnit.get() ? { unit: chosenUnit.get() } : {}),
+    request: () =>
+      ask("notifications", {
+        subject: address().subject ?? "",
+        ...(chosenUnit.get() && { unit: chosenUnit.get() }),
+      }),
     show(status) {
       container.hidden = false;
       container.classList.remove("lost");
@@ -68,12 +73,14 @@ function setText(node, text) {
   if (node.textContent !== text) node.textContent = text;
 }
 
-/** A row keeps its buttons and its place, so that a press never lands on someone else's. */
+/** Rows keep their places under the pointer, so that a press does not land on someone else's. */
 function showEvents(list, { events, now }, act) {
   const rows = new Map([...list.children].map((row) => [row.key, row]));
-  for (const event of events) {
+  const mayMove = !list.matches(":hover, :focus-within");
+  for (const [index, event] of events.entries()) {
     const key = JSON.stringify([event.subject, event.event]);
     const row = rows.get(key) ?? list.appendChild(Object.assign(newRow(event, act), { key }));
+    if (mayMove && list.children[index] !== row) list.insertBefore(row, list.children[index]);
     rows.delete(key);
     row.update(event, now);
   }
