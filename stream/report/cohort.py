@@ -51,12 +51,14 @@ def build_cohort(
     for one in series:
         by_subject[one.subject].append(one)
 
+    context = [name for name, signal in SIGNALS.items() if signal.context_only]
+    rows = recording.readings.lazy().remove(pl.col("signal").is_in(context))
     skipped, people = _skipped_rows(rejected), []
-    for subject, first, last, origins in _extents(recording).iter_rows():
+    for subject, first, last, origins in _extents(rows).iter_rows():
         if subject in by_subject:
             # A row that names nobody may have been anyone's in its file.
-            rows = (skipped[who, origin] for who in (subject, None) for origin in origins)
-            counts = dict(sum(rows, Counter()).most_common())
+            own = (skipped[who, origin] for who in (subject, None) for origin in origins)
+            counts = dict(sum(own, Counter()).most_common())
             reports = reporter.reports(by_subject[subject], first, last)
             people.append([replace(report, skipped=counts) for report in reports])
     if not any(people):
@@ -66,8 +68,8 @@ def build_cohort(
 
     reports = [report for own in sorted(filter(None, people), key=_worst_first) for report in own]
     reported = {(report.subject, report.signal.name) for report in reports}
-    streams = [(one.subject, one.signal) for one in wanted]
-    return Cohort(reports, [stream for stream in streams if stream not in reported])
+    streams = set(rows.select("subject", "signal").unique().collect().iter_rows())
+    return Cohort(reports, sorted(streams - reported, key=lambda one: (natural_order(one[0]), one)))
 
 
 def units_named(text: str | None) -> list[str]:
@@ -79,11 +81,9 @@ def units_named(text: str | None) -> list[str]:
     return units
 
 
-def _extents(recording: Recording) -> pl.DataFrame:
+def _extents(rows: pl.LazyFrame) -> pl.DataFrame:
     """Each subject's first and last time, and files. A row of zeros still shows the monitor ran."""
-    context = [name for name, signal in SIGNALS.items() if signal.context_only]
     time = pl.col("time").dt.epoch("ms")
-    rows = recording.readings.lazy().remove(pl.col("signal").is_in(context))
     extents = rows.group_by("subject").agg(
         first=time.min(), last=time.max(), origins=pl.col("origin").unique()
     )

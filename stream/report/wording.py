@@ -42,7 +42,7 @@ def skipped(report: Report) -> str | None:
     if not report.skipped:
         return None
     counts = (f"{count:,} ({reason.replace('_', ' ')})" for reason, count in report.skipped.items())
-    return f"Rows skipped in this subject's input: {', '.join(counts)}."
+    return f"Rows skipped, in any of this subject's signals: {', '.join(counts)}."
 
 
 def week(report: Report) -> str:

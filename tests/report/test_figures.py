@@ -120,3 +120,18 @@ def test_episodes_are_those_that_the_live_engine_raises(table, report, tmp_path)
     counted = report(path)["with_fills"]["episodes"]
     assert counted == {kind: raised[kind] for kind in counted}
     assert counted["hypo_l1"] >= 4
+
+
+@pytest.mark.parametrize("every", [1, 5, 15])
+def test_tight_range_risk_and_day_to_day_variability(table, report, every):
+    days = np.array([60, 140, 141, 240])
+    measured = report(table(days.repeat(1440 // every).tolist(), every))["measured"]
+    risks = 10 * (1.509 * (np.log(days) ** 1.084 - 5.381)) ** 2  # Kovatchev's own form
+    expected = {
+        "in_tight_range": 25,
+        "lbgi": risks[0] / 4,
+        "hbgi": risks[1:].sum() / 4,
+        "modd": 60,
+        "conga": np.diff(days).std(),
+    }
+    assert {name: measured[name] for name in expected} == pytest.approx(expected, rel=0.003)

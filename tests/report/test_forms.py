@@ -11,6 +11,8 @@ from html import unescape
 
 import pytest
 
+from vitalmend.stream.signals import SIGNALS
+
 WITH_GAPS = [100] * 72 + [None] * 6 + [100] * 66 + [None] * 36 + [200] * 107 + ["High"]
 
 # Runs in a page of its own, since the report allows no script. Positions are hours and mg/dL.
@@ -98,9 +100,9 @@ def test_mmol_data_are_shown_in_mmol(table, run, form):
 
 
 @pytest.mark.parametrize("form", [[], ["--html"], ["--csv"]])
-@pytest.mark.parametrize("signal", ["glucose", "map", "map_cuff", "heart_rate", "resp_rate"])
+@pytest.mark.parametrize("signal", [one for one in SIGNALS.values() if not one.context_only])
 def test_every_form_takes_a_lone_reading(table, run, form, signal):
-    assert "p1" in run(table([50], signal=signal), *form).stdout
+    assert "p1" in run(table([signal.axis[1]], signal=signal.name), *form).stdout
 
 
 def test_the_table_marks_missed_targets_and_too_little_data(table, run):
