@@ -3,6 +3,7 @@
 import { address, linkTo, note } from "./address.js";
 import { Poll, ask, causeOf, token } from "./api.js";
 import { byId, press, say } from "./dom.js";
+import { startNotifications } from "./notifications.js";
 import { SubjectView } from "./subject.js";
 import { Ward } from "./ward.js";
 import { chosenUnit, glucoseUnit } from "./words.js";
@@ -35,6 +36,7 @@ const wardPoll = new Poll({
           "Grey rows are as they last were, and others may be absent.",
     );
     ward.update(answer);
+    if (isFirst) startNotifications(byId("notifications"));
     const [worst] = answer.ward.rows;
     if (worst && !address().subject && sideBySide.matches) location.replace(linkTo(worst.subject));
     else if (isFirst) followAddress();
