@@ -1,37 +1,51 @@
 PYTHON ?= python3
-BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+# To use an environment of your own, as it is: make test BIN=/its/bin
+BIN ?= .venv/bin
+PIP := .venv/bin/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 DATA ?= ../shared/data
+PORT ?= 9092
 
-.PHONY: demo test lint bench
+ifeq ($(BIN),.venv/bin)
+SERVING := .venv/.serving
+DEVELOPING := .venv/.developing
+endif
+
+.PHONY: demo kafka test test-kafka lint bench
 
 # ARGS go to the command, as in `make demo ARGS=--once`.
-demo: .venv/.serving
+demo: $(SERVING)
 	$(BIN)/vitalmend demo $(ARGS)
 
-test: .venv/.developing
+# This target and test-kafka need Java 17 and Maven, which fetches Apache Kafka.
+kafka:
+	@$(PYTHON) -m tests.kafka.apache --port $(PORT)
+
+test: $(DEVELOPING)
 	$(BIN)/pytest $(ARGS)
 
-lint: .venv/.developing
+test-kafka: $(DEVELOPING)
+	$(BIN)/pytest --kafka $(ARGS)
+
+lint: $(DEVELOPING)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: .venv/.developing .venv-peers/.installed
+bench: $(DEVELOPING) .venv-peers/.installed
 	@$(BIN)/python -m benchmarks.speed --data $(DATA) --peers .venv-peers $(ARGS)
 
-$(BIN)/python:
+.venv/bin/python:
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "vitalmend needs Python 3.11 or newer: try make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 
-.venv/.serving: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.serving: pyproject.toml constraints.txt | .venv/bin/python
 	@echo "Installing vitalmend into .venv" >&2
 	$(PIP) -e .
 	@touch $@
 
-.venv/.developing: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.developing: pyproject.toml constraints.txt | .venv/bin/python
 	@echo "Installing vitalmend, torch and the test tools into .venv" >&2
-	$(PIP) -e '.[train,wfdb,dev]'
+	$(PIP) -e '.[train,wfdb,msk,dev]'
 	@touch $@ .venv/.serving
 
 # Quix Streams pins an older confluent-kafka than ours, and Faust's own driver an older aiokafka.

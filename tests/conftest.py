@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+pytest_plugins = ["tests.kafka.fixtures"]
+
 SHARED = Path(__file__).parents[2] / "shared"
 
 

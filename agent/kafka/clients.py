@@ -12,10 +12,12 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, errors
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.helpers import create_ssl_context
 
+from vitalmend.agent.kafka import tuning
 from vitalmend.agent.kafka.settings import KafkaSettings
 
 CONNECT_TIMEOUT_S = 15
 CLOSE_TIMEOUT_S = 3
+REQUEST_TIMEOUT_S = 15  # how long a broker that hangs can hold a request up
 
 _LASTING_ERRORS = (
     errors.ClusterAuthorizationFailedError,
@@ -50,13 +52,17 @@ def broker_errors(settings: KafkaSettings) -> Iterator[None]:
 
 @asynccontextmanager
 async def open_producer(settings: KafkaSettings) -> AsyncIterator[AIOKafkaProducer]:
-    producer = AIOKafkaProducer(**_connection(settings), enable_idempotence=True)
+    """It waits out an outage, but must be replaced after an error. `Producer` sees to that."""
+    producer = AIOKafkaProducer(**connection_options(settings), enable_idempotence=True)
+    tuning.keep_unsent_batches(producer)
+    tuning.bound_requests(producer)
+    tuning.pace_metadata(producer.client)
     try:
         await _connect(producer.start(), settings)
         yield producer
     finally:
-        # stop() waits for unsent batches without end, and only the sender can abandon them.
-        await _close(producer.stop())
+        # Not stop(), which waits for unsent batches without end.
+        producer._closed = True
         await _close(producer._sender.close())
         await _close(producer.client.close())
 
@@ -69,7 +75,8 @@ async def open_consumer(settings: KafkaSettings, **options: Any) -> AsyncIterato
         "auto_offset_reset": "none",
         "isolation_level": "read_committed",
     }
-    consumer = AIOKafkaConsumer(**_connection(settings), **careful | options)
+    consumer = AIOKafkaConsumer(**connection_options(settings) | careful | options)
+    tuning.pace_metadata(consumer._client)
     try:
         await _connect(consumer.start(), settings)
         yield consumer
@@ -83,25 +90,39 @@ async def open_consumer(settings: KafkaSettings, **options: Any) -> AsyncIterato
 
 @asynccontextmanager
 async def open_admin(settings: KafkaSettings) -> AsyncIterator[AIOKafkaAdminClient]:
-    admin = AIOKafkaAdminClient(**_connection(settings))
+    admin = AIOKafkaAdminClient(**connection_options(settings))
     try:
         await _connect(admin.start(), settings)
+        if not admin._client.cluster.brokers():  # aiokafka overlooks the refusal of a token
+            raise BrokerError(
+                f"Kafka at {settings.broker} names no broker: it is still starting, or it has "
+                "refused the login"
+            )
         yield admin
     finally:
         await _close(admin.close())
 
 
-def _connection(settings: KafkaSettings) -> dict[str, Any]:
+def connection_options(settings: KafkaSettings) -> dict[str, Any]:
     options: dict[str, Any] = {
         "bootstrap_servers": settings.broker.split(","),
         "client_id": f"vitalmend-{os.getpid()}",
         "retry_backoff_ms": 200,
+        "request_timeout_ms": REQUEST_TIMEOUT_S * 1000,
+        # Azure drops a connection that is idle for four minutes, and does not say so.
+        "metadata_max_age_ms": 180_000,
+        "connections_max_idle_ms": 180_000,
         "security_protocol": "SSL" if settings.uses_tls else "PLAINTEXT",
         "ssl_context": _tls_context(settings) if settings.uses_tls else None,
     }
-    if settings.sasl_password is not None:
+    if settings.sasl_mechanism is not None:
         options["security_protocol"] = "SASL_" + options["security_protocol"]
         options["sasl_mechanism"] = settings.sasl_mechanism
+    if settings.sasl_mechanism == "OAUTHBEARER":
+        from vitalmend.agent.kafka.tokens import Tokens
+
+        options["sasl_oauth_token_provider"] = Tokens(settings)
+    elif settings.sasl_password is not None:
         options["sasl_plain_username"] = settings.sasl_username
         options["sasl_plain_password"] = settings.sasl_password.get_secret_value()
     return options

@@ -2,14 +2,18 @@
 
 import asyncio
 from collections.abc import Iterable, Sequence
-from itertools import zip_longest
-from time import time_ns
+from contextlib import suppress
+from itertools import pairwise, zip_longest
+from typing import Any
 
 import msgspec
 from aiokafka import AIOKafkaProducer, TopicPartition
+from aiokafka.errors import KafkaTimeoutError
 from aiokafka.partitioner import murmur2
 from aiokafka.producer.message_accumulator import BatchBuilder
 
+from vitalmend.agent.host.clock import clock_ms
+from vitalmend.agent.kafka.tuning import REQUEST_BYTES
 from vitalmend.stream.messages import Message
 from vitalmend.stream.readings import Reading
 from vitalmend.stream.subjects import SubjectSettings
@@ -20,12 +24,10 @@ Keyed = Message | Reading | SubjectSettings
 BATCH_BYTES = 256 * 1024  # a batch closes at this size, well inside a broker's default of 1 MiB
 _MOST_HASHES = 1 << 19
 _NO_LIMIT = 2**31 - 1
+_PLAIN, _GZIP = 0, 1  # gzip is the one codec that Event Hubs takes
+_RECORD_OVERHEAD = 20
 
 _encode = msgspec.json.Encoder().encode
-
-
-def clock_ms() -> int:
-    return time_ns() // 1_000_000
 
 
 class _Hashes(dict[str, int]):
@@ -66,20 +68,34 @@ class Outbox:
         for partition, its_records in enumerate(records):
             self.add(TopicPartition(topic, partition), its_records)
 
-    def add(
-        self, place: TopicPartition, records: Sequence[Record], breaks: Iterable[int] | None = None
-    ) -> None:
-        """Add records in order. With `breaks`, a batch may end only before those indices."""
-        if not records:
-            return
-        allowed = range(len(records)) if breaks is None else frozenset(breaks)
-        batches = self._batches.setdefault(place, [])
+    def add(self, place: TopicPartition, records: Sequence[Record]) -> None:
+        """Add records in order."""
         now, size = clock_ms(), BATCH_BYTES
-        for index, (key, value) in enumerate(records):
-            if size >= BATCH_BYTES and (index == 0 or index in allowed):
-                batches.append(BatchBuilder(_NO_LIMIT, 0))
-                append, size = batches[-1].append, 0
+        for key, value in records:
+            if size >= BATCH_BYTES:
+                append, size = self._open_batch(place, _PLAIN).append, 0
             size += append(timestamp=now, key=key, value=value).size
+
+    def add_groups(
+        self, place: TopicPartition, records: Sequence[Record], starts: Sequence[int]
+    ) -> None:
+        """Add records in order. Each of `starts` begins a group, which one batch holds whole."""
+        now, room = clock_ms(), -1
+        for start, stop in pairwise([*starts, len(records)]):
+            group, size = records[start:stop], 0
+            for key, value in group:
+                size += len(key or b"") + len(value or b"") + _RECORD_OVERHEAD
+            if size > room and group:
+                append = self._open_batch(place, _GZIP if size > REQUEST_BYTES else _PLAIN).append
+                room = BATCH_BYTES
+            room -= size
+            for key, value in group:
+                append(timestamp=now, key=key, value=value)
+
+    def _open_batch(self, place: TopicPartition, codec: int) -> BatchBuilder:
+        batch = BatchBuilder(_NO_LIMIT, codec)
+        self._batches.setdefault(place, []).append(batch)
+        return batch
 
     def sizes(self) -> dict[TopicPartition, tuple[int, int]]:
         """The records and the bytes that wait for each partition."""
@@ -91,15 +107,18 @@ class Outbox:
     async def send(self, producer: AIOKafkaProducer) -> dict[TopicPartition, int]:
         """Returns, once all is acknowledged, the offset after each partition's last record."""
         ends = {}
-        # In rounds, so that no batch waits in the producer's queue, where it could time out.
+        # In rounds, so that no batch follows one that Kafka has refused.
         for batches in zip_longest(*self._batches.values()):
             sending = [pair for pair in zip(self._batches, batches, strict=True) if pair[1]]
-            receipts = [
-                await producer.send_batch(batch, place.topic, partition=place.partition)
-                for place, batch in sending
-            ]
+            receipts = [await _enqueue(producer, place, batch) for place, batch in sending]
             for (place, batch), receipt in zip(
                 sending, await asyncio.gather(*receipts), strict=True
             ):
                 ends[place] = receipt.offset + batch.record_count()
         return ends
+
+
+async def _enqueue(producer: AIOKafkaProducer, place: TopicPartition, batch: BatchBuilder) -> Any:
+    while True:
+        with suppress(KafkaTimeoutError):  # behind another sender's batch, which waits for a leader
+            return await producer.send_batch(batch, place.topic, partition=place.partition)

@@ -1,13 +1,12 @@
 """Puts readings on the input topic."""
 
 from collections.abc import Iterable
-from contextlib import AsyncExitStack
 from typing import Self
 
 from aiokafka import TopicPartition
 
-from vitalmend.agent.kafka.clients import broker_errors, open_producer
 from vitalmend.agent.kafka.outbox import Outbox, home_partition
+from vitalmend.agent.kafka.producer import Producer
 from vitalmend.agent.kafka.settings import KafkaSettings
 from vitalmend.agent.kafka.topics import ensure_topics
 from vitalmend.stream.readings import Reading
@@ -18,22 +17,20 @@ FORGET = (CONTROL_HEADER, b"forget")
 
 
 class ReadingSender:
-    """An async context manager. Raises `BrokerError` at the start, and waits out a later outage."""
+    """An async context manager. A long outage raises `BrokerError`, and it can be used again."""
 
     def __init__(self, settings: KafkaSettings) -> None:
         self._settings = settings
         self._topic = settings.topic("readings")
+        self._producer = Producer(settings)
 
     async def __aenter__(self) -> Self:
         self.partitions = (await ensure_topics(self._settings, ["readings"]))["readings"]
-        async with AsyncExitStack() as stack:
-            stack.enter_context(broker_errors(self._settings))
-            self._producer = await stack.enter_async_context(open_producer(self._settings))
-            self._open = stack.pop_all()
+        await self._producer.__aenter__()
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._open.aclose()
+        await self._producer.__aexit__()
 
     async def send(self, readings: Iterable[Reading]) -> dict[TopicPartition, int]:
         """Returns once acknowledged, with the offset after each partition's last reading."""
@@ -45,14 +42,13 @@ class ReadingSender:
         return outbox
 
     async def send_packed(self, outbox: Outbox) -> dict[TopicPartition, int]:
-        with broker_errors(self._settings):
-            return await outbox.send(self._producer)
+        return await self._producer.send(outbox)
 
     async def forget(self, subject: str) -> dict[TopicPartition, int]:
         """Ask the subject's worker to drop it, after the readings that were sent before."""
         partition = home_partition(subject, self.partitions)
-        with broker_errors(self._settings):
-            receipt = await self._producer.send_and_wait(
+        async with self._producer.client() as client:
+            receipt = await client.send_and_wait(
                 self._topic, b"", subject.encode(), partition, headers=[FORGET]
             )
         return {receipt.topic_partition: receipt.offset + 1}

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import msgspec
 from aiokafka import ConsumerRecord, TopicPartition
 
-from vitalmend.agent.kafka.clients import broker_errors, open_producer
 from vitalmend.agent.kafka.outbox import Outbox
+from vitalmend.agent.kafka.producer import Producer
 from vitalmend.agent.kafka.settings import KafkaSettings
 from vitalmend.agent.kafka.topics import ensure_topics
 from vitalmend.stream.readings import MAX_MESSAGE_BYTES, MAX_SUBJECT_LENGTH, UnusableError
@@ -49,6 +49,5 @@ async def erase_settings(settings: KafkaSettings, subject: str) -> None:
 
 
 async def _send(settings: KafkaSettings, outbox: Outbox) -> None:
-    with broker_errors(settings):
-        async with open_producer(settings) as producer:
-            await outbox.send(producer)
+    async with Producer(settings) as producer:
+        await producer.send(outbox)

@@ -4,11 +4,12 @@ import asyncio
 import logging
 from collections.abc import Collection, Iterator, Mapping
 
-from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
-from aiokafka.errors import IncompatibleBrokerVersion, TopicAlreadyExistsError, for_code
+from aiokafka.errors import IncompatibleBrokerVersion, UnknownTopicOrPartitionError, for_code
 
 from vitalmend.agent.kafka.clients import BrokerError, SetupError, broker_errors, open_admin
+from vitalmend.agent.kafka.creation import REPLICAS, create_topic
 from vitalmend.agent.kafka.settings import KafkaSettings
 from vitalmend.stream.messages import TOPIC_TYPES
 
@@ -21,6 +22,7 @@ _KEEP_LATEST = {
     "cleanup.policy": "compact",
     "segment.ms": str(_DAY_MS // 4),
     "max.compaction.lag.ms": str(_DAY_MS),
+    "delete.retention.ms": str(_DAY_MS),  # a tombstone holds a name, and Redpanda would keep it
 }
 TOPIC_CONFIGS: dict[str, dict[str, str]] = {
     "readings": _KEEP_ALL,
@@ -28,11 +30,15 @@ TOPIC_CONFIGS: dict[str, dict[str, str]] = {
     # One record batch must hold all that is known of a subject.
     "state": _KEEP_LATEST | {"max.message.bytes": str(8 << 20), "segment.bytes": str(128 << 20)},
     **dict.fromkeys(TOPIC_TYPES, _KEEP_ALL),
+    "notifications": _KEEP_LATEST,
 }
+WORKER_TOPICS = ("readings", "subjects", "state", *TOPIC_TYPES)
+
+_Configs = dict[str, dict[str, str]]  # by the topic's full name
 
 
 async def ensure_topics(
-    settings: KafkaSettings, names: Collection[str] = tuple(TOPIC_CONFIGS)
+    settings: KafkaSettings, names: Collection[str] = WORKER_TOPICS
 ) -> dict[str, int]:
     """Create those of `names` that are missing, and check them all. Returns their partitions."""
     with broker_errors(settings):
@@ -41,9 +47,10 @@ async def ensure_topics(
             if missing := [name for name in names if name not in counts]:
                 await _create(admin, settings, missing, counts.get("readings", settings.partitions))
                 counts = await _await_topics(admin, settings, missing)
-            policies = await _cleanup_policies(admin, settings, names)
+            configs = await _configs(admin, settings, names)
+            await _warn_of_weak_replication(admin, configs)
     counts = {name: counts[name] for name in names}
-    if problems := list(_mismatches(settings, counts, policies)):
+    if problems := list(_mismatches(settings, counts, configs)):
         raise SetupError("; ".join(problems))
     return counts
 
@@ -77,33 +84,22 @@ async def _partition_counts(admin: AIOKafkaAdminClient, settings: KafkaSettings)
 async def _create(
     admin: AIOKafkaAdminClient, settings: KafkaSettings, names: list[str], partitions: int
 ) -> None:
-    cluster = await admin.describe_cluster()
-    if cluster["controller_id"] not in (broker["node_id"] for broker in cluster["brokers"]):
-        raise BrokerError(f"{settings.broker} has no controller yet, so it cannot create topics")
-    replicas = settings.replication or min(3, len(cluster["brokers"]))
-    topics = [
-        NewTopic(settings.topic(name), partitions, replicas, topic_configs=TOPIC_CONFIGS[name])
-        for name in names
-    ]
     try:
-        response = await admin.create_topics(topics)
+        for name in names:
+            await create_topic(
+                admin, settings, settings.topic(name), partitions, TOPIC_CONFIGS[name]
+            )
     except IncompatibleBrokerVersion:
         raise SetupError(
-            f"{settings.broker} lacks {', '.join(topic.name for topic in topics)} and cannot "
+            f"{settings.broker} lacks {', '.join(map(settings.topic, names))} and cannot "
             "create topics: give `vitalmend broker` the same --topic-prefix"
         ) from None
-    for topic, code, *message in response.topic_errors:
-        if code == 0:
-            log.info("created topic", extra={"topic": topic, "partitions": partitions})
-        elif code != TopicAlreadyExistsError.errno:  # another worker was first
-            cause = next(filter(None, message), for_code(code).__name__)
-            raise SetupError(f"cannot create the topic {topic}: {cause}")
 
 
 async def _await_topics(
     admin: AIOKafkaAdminClient, settings: KafkaSettings, names: list[str]
 ) -> dict[str, int]:
-    for _ in range(50):
+    for _ in range(150):
         counts = await _partition_counts(admin, settings)
         if all(name in counts for name in names):
             return counts
@@ -111,38 +107,45 @@ async def _await_topics(
     raise BrokerError(f"{settings.broker} does not list the topics that it has just created")
 
 
-async def _cleanup_policies(
+async def _configs(
     admin: AIOKafkaAdminClient, settings: KafkaSettings, names: Collection[str]
-) -> dict[str, str]:
-    by_topic = {settings.topic(name): name for name in names}
-    resources = [
-        ConfigResource(ConfigResourceType.TOPIC, topic, {"cleanup.policy": None})
-        for topic in by_topic
-    ]
+) -> _Configs:
+    """The settings that are checked, where the broker tells them."""
+    configs: _Configs = {settings.topic(name): {} for name in names}
+    checked = dict.fromkeys(["cleanup.policy", "min.insync.replicas"])
+    resources = [ConfigResource(ConfigResourceType.TOPIC, topic, checked) for topic in configs]
     try:
-        responses = await admin.describe_configs(resources)
-    except IncompatibleBrokerVersion:  # the embedded broker, which has no policies
-        return {}
-    policies = {}
-    for response in responses:
-        for code, _, _, topic, entries in response.resources:
-            if code:
-                cause = for_code(code).__name__
-                log.warning("cannot check cleanup.policy", extra={"topic": topic, "cause": cause})
-            for key, value, *_ in entries:
-                if key == "cleanup.policy":
-                    policies[by_topic[topic]] = value
-    return policies
+        (response,) = await admin.describe_configs(resources)
+    except IncompatibleBrokerVersion:  # the embedded broker, which has no settings
+        return configs
+    for code, _, _, topic, entries in response.resources:
+        # A broker may not yet have heard of a topic that another has just listed.
+        if code not in (0, UnknownTopicOrPartitionError.errno):
+            cause = for_code(code).__name__
+            log.warning("cannot check cleanup.policy", extra={"topic": topic, "cause": cause})
+        configs[topic] = {key: value for key, value, *_ in entries}
+    return configs
+
+
+async def _warn_of_weak_replication(admin: AIOKafkaAdminClient, configs: _Configs) -> None:
+    weak = [topic for topic, config in configs.items() if config.get("min.insync.replicas") == "1"]
+    if weak and len((await admin.describe_cluster())["brokers"]) >= REPLICAS:
+        log.warning(
+            "one broker's failure can lose records: give these topics three replicas and "
+            "min.insync.replicas=2",
+            extra={"topics": weak},
+        )
 
 
 def _mismatches(
-    settings: KafkaSettings, counts: Mapping[str, int], policies: Mapping[str, str]
+    settings: KafkaSettings, counts: Mapping[str, int], configs: _Configs
 ) -> Iterator[str]:
     if "state" in counts and counts["state"] != counts["readings"]:
         yield (
             f"{settings.topic('state')} has {counts['state']} partitions and "
             f"{settings.topic('readings')} has {counts['readings']}, but they must be equal"
         )
-    for name, policy in policies.items():
-        if policy != (needed := TOPIC_CONFIGS[name]["cleanup.policy"]):
+    for name in counts:
+        needed = TOPIC_CONFIGS[name]["cleanup.policy"]
+        if (policy := configs[settings.topic(name)].get("cleanup.policy", needed)) != needed:
             yield f"{settings.topic(name)} has cleanup.policy={policy}, but needs {needed}"

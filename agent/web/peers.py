@@ -13,11 +13,11 @@ from collections.abc import Collection
 from contextlib import suppress
 
 import msgspec
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
-from aiokafka.errors import KafkaError
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
-from vitalmend.agent.kafka.clients import broker_errors, open_consumer, open_producer
-from vitalmend.agent.kafka.outbox import home_partition
+from vitalmend.agent.kafka.clients import BrokerError, broker_errors, open_consumer
+from vitalmend.agent.kafka.outbox import Outbox, home_partition
+from vitalmend.agent.kafka.producer import Producer
 from vitalmend.agent.kafka.settings import KafkaSettings
 from vitalmend.agent.kafka.topics import existing_topics
 from vitalmend.agent.web.desk import Desk
@@ -46,7 +46,7 @@ class Peers:
         self._kafka, self._readings, self._desk = kafka, readings, desk
         self._topic = kafka.topic("page")
         self._own_mark = secrets.token_bytes(8).hex().encode()
-        self._producer: AIOKafkaProducer | None = None
+        self._producer: Producer | None = None
         self._inboxes: dict[bytes, asyncio.Queue[Answer]] = {}
         self._in_hand: set[asyncio.Task[None]] = set()
         self._wanted, self._listening = asyncio.Event(), asyncio.Event()
@@ -70,14 +70,14 @@ class Peers:
             async with asyncio.timeout(PATIENCE_S):
                 await self._listening.wait()
                 value = msgspec.json.encode(question)
-                await producer.send_and_wait(self._topic, value, key, QUESTIONS)
+                await self._send(producer, QUESTIONS, key, value)
                 while unheard:
                     answer = await inbox.get()
                     covered = self.partitions_for(question).intersection(answer.partitions)
                     if covered and covered <= unheard:
                         unheard -= covered
                         answers.append(answer)
-        except (TimeoutError, KafkaError):
+        except (TimeoutError, BrokerError):
             pass  # the page says which part of the ward it lacks
         finally:
             del self._inboxes[key]
@@ -102,7 +102,7 @@ class Peers:
         self.partition_count = (await existing_topics(self._kafka, ["readings"]))["readings"]
         self.counted.set()
         await ensure_page_topic(self._kafka)
-        async with open_producer(self._kafka) as producer, asyncio.TaskGroup() as tasks:
+        async with Producer(self._kafka) as producer, asyncio.TaskGroup() as tasks:
             self._producer = producer
             try:
                 tasks.create_task(self._follow_answers())
@@ -112,7 +112,7 @@ class Peers:
                 for task in self._in_hand:
                     task.cancel()
 
-    async def _follow_questions(self, producer: AIOKafkaProducer) -> None:
+    async def _follow_questions(self, producer: Producer) -> None:
         with broker_errors(self._kafka):
             async with open_consumer(self._kafka, **_FOLLOWING) as consumer:
                 await self._start_at_end(consumer, QUESTIONS)
@@ -123,15 +123,20 @@ class Peers:
                         self._in_hand.add(task)
                         task.add_done_callback(self._in_hand.discard)
 
-    async def _reply(self, producer: AIOKafkaProducer, record: ConsumerRecord) -> None:
+    async def _reply(self, producer: Producer, record: ConsumerRecord) -> None:
         try:
             question = _decode_question(record.value or b"")
             if self.partitions_for(question).intersection(self._readings.partitions):
                 answer = msgspec.json.encode(await self._desk.answer(question))
                 packed = await asyncio.to_thread(zlib.compress, answer, 1)
-                await producer.send_and_wait(self._topic, packed, record.key, ANSWERS)
+                await self._send(producer, ANSWERS, record.key, packed)
         except Exception as error:  # the asker goes without, and says so
             log_failure(error)
+
+    async def _send(self, producer: Producer, partition: int, key: bytes, value: bytes) -> None:
+        outbox = Outbox()
+        outbox.add(TopicPartition(self._topic, partition), [(key, value)])
+        await producer.send(outbox)
 
     async def _follow_answers(self) -> None:
         while await self._wanted.wait():

@@ -1,9 +1,10 @@
 """The `page` topic. Unlike the others, a worker does its job without it."""
 
-from aiokafka.admin import AIOKafkaAdminClient, NewTopic
-from aiokafka.errors import IncompatibleBrokerVersion, TopicAlreadyExistsError, for_code
+from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.errors import IncompatibleBrokerVersion
 
 from vitalmend.agent.kafka.clients import SetupError, broker_errors, open_admin
+from vitalmend.agent.kafka.creation import create_topic
 from vitalmend.agent.kafka.settings import KafkaSettings
 
 QUESTIONS, ANSWERS = range(2)  # its partitions
@@ -17,18 +18,13 @@ async def ensure_page_topic(kafka: KafkaSettings) -> None:
         async with open_admin(kafka) as admin:
             found = [topic for topic in await admin.describe_topics() if topic["topic"] == name]
             if not found:
-                await _create(admin, name, kafka.replication)
+                await _create(admin, kafka, name)
             elif len(found[0]["partitions"]) <= ANSWERS:
                 raise SetupError(f"the topic {name} needs two partitions")
 
 
-async def _create(admin: AIOKafkaAdminClient, name: str, replicas: int | None) -> None:
-    replicas = replicas or min(3, len((await admin.describe_cluster())["brokers"]))
+async def _create(admin: AIOKafkaAdminClient, kafka: KafkaSettings, name: str) -> None:
     try:
-        response = await admin.create_topics([NewTopic(name, 2, replicas, topic_configs=_CONFIG)])
+        await create_topic(admin, kafka, name, 2, _CONFIG)
     except IncompatibleBrokerVersion:
         await admin.describe_topics([name])  # the embedded broker makes what it is asked about
-        return
-    for _, code, *_ in response.topic_errors:
-        if code not in (0, TopicAlreadyExistsError.errno):
-            raise SetupError(f"cannot create the topic {name}: {for_code(code).__name__}")

@@ -191,4 +191,6 @@ class Pipeline:
                 if subject not in engine.streams and not engine.snapshot(subject)
             ]
             records, breaks = self._writers[partition].write(its_changes, engine.snapshot, dropped)
-            outbox.add(TopicPartition(self._topics.topic("state"), partition), records, breaks)
+            outbox.add_groups(
+                TopicPartition(self._topics.topic("state"), partition), records, breaks
+            )

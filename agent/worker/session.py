@@ -46,6 +46,7 @@ async def open_session(service: "ReadingsService") -> AsyncIterator["Session"]:
         "session_timeout_ms": timeout_ms,
         "heartbeat_interval_ms": timeout_ms // 8,
         "rebalance_timeout_ms": 30_000,
+        "request_timeout_ms": 40_000,
         "max_poll_interval_ms": 1_800_000,  # nothing is polled during a restore
     }
     with broker_errors(settings):

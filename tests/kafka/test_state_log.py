@@ -141,7 +141,7 @@ async def test_a_subjects_parts_share_one_record_batch(embedded):
             return self.producer.send_batch(batch, topic, partition=partition)
 
     outbox = Outbox()
-    outbox.add(embedded.place("state", 0), [(b"k", bytes(BATCH_BYTES // 2))] * 9, breaks=[0, 5, 6])
+    outbox.add_groups(embedded.place("state", 0), [(b"k", bytes(BATCH_BYTES // 2))] * 9, [0, 5, 6])
     async with open_producer(embedded.settings) as producer:
         await outbox.send(recorder := Recorder(producer))
-    assert recorder.counts == [5, 4]
+    assert recorder.counts == [5, 1, 3]

@@ -1,32 +1,25 @@
-"""Set VITALMEND_TEST_BROKER=HOST:PORT to run the tests that take `kafka` on a real cluster."""
+"""Topics on a broker, with workers that run in the test's own event loop."""
 
 import asyncio
 import json
 import os
-import uuid
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
 
-import pytest
 from aiokafka import TopicPartition
 
 from vitalmend.agent.kafka.clients import open_producer
-from vitalmend.agent.kafka.embedded import EmbeddedBroker
 from vitalmend.agent.kafka.sender import ReadingSender
-from vitalmend.agent.kafka.settings import KafkaSettings, TopicSettings
 from vitalmend.agent.kafka.subscriber import subscribe
-from vitalmend.agent.kafka.topics import ensure_topics
 from vitalmend.agent.worker.app import create_app, running
 from vitalmend.agent.worker.settings import AgentSettings
 from vitalmend.stream.readings import Reading
 
 START = datetime(2024, 3, 1, tzinfo=UTC)
-PATIENCE_S = 60
+PATIENCE_S = float(os.environ.get("VITALMEND_TEST_PATIENCE_S", 120))
 
 
 class Rig:
-    """A broker's topics, with workers that run in the test's own event loop."""
-
     def __init__(self, settings, broker=None):
         self.settings, self.broker = settings, broker
 
@@ -88,21 +81,3 @@ class Rig:
 
     def place(self, name, partition):
         return TopicPartition(self.settings.topic(name), partition)
-
-
-@pytest.fixture
-def embedded():
-    with EmbeddedBroker(TopicSettings(partitions=3)) as broker:
-        yield Rig(broker.settings.model_copy(update={"session_timeout_s": 1.5}), broker)
-
-
-@pytest.fixture
-def kafka(request):
-    if not (address := os.environ.get("VITALMEND_TEST_BROKER")):
-        return request.getfixturevalue("embedded")
-    name = f"vitalmend-test-{uuid.uuid4().hex[:8]}"
-    settings = KafkaSettings(
-        broker=address, topic_prefix=f"{name}.", group=name, partitions=3, session_timeout_s=6
-    )
-    asyncio.run(ensure_topics(settings))
-    return Rig(settings)
