@@ -10,7 +10,7 @@ from vitalmend.agent.web.describe import describe_subject
 from vitalmend.agent.web.drift import drift_of
 from vitalmend.agent.web.questions import Answer, DriftQuestion, Question, WardQuestion
 from vitalmend.agent.web.survey import survey
-from vitalmend.agent.web.weekly import Reviews
+from vitalmend.agent.web.weekly import Reviewed
 from vitalmend.models.queries import Embedder
 from vitalmend.stream.live.engine import Engine
 from vitalmend.stream.signals import GLUCOSE
@@ -45,7 +45,7 @@ class Desk:
     def __init__(self, host: Host, build_embedder: Callable[[], Embedder]) -> None:
         self._host = host
         self._embedder = cache(build_embedder)  # loaded when someone first looks
-        self._reviews = Reviews()
+        self._reviews: dict[str, Reviewed] = {}
         self._turns = asyncio.Semaphore(_AT_ONCE)
         self._under_way: dict[Question, asyncio.Task[Answer]] = {}
 

@@ -196,6 +196,7 @@ class WardView(msgspec.Struct):
     by_severity: dict[str, int] = {}  # subjects, by their worst open alert
     urgent: list[UrgentCase] = []  # the newest few, whatever the page or the search
     to_call: int = 0  # in the weekly review
+    unreviewed: int = 0  # the subjects that it has yet to reach
     matching: int = 0
     following: int = 0  # of those that match, from this page on
     rows: list[Row] = []

@@ -14,7 +14,7 @@ from vitalmend.agent.web.questions import (
     WardView,
 )
 from vitalmend.agent.web.ranking import SEVERITIES, Standing, standing
-from vitalmend.agent.web.weekly import Reviews
+from vitalmend.agent.web.weekly import Reviewed, Reviewer
 from vitalmend.stream.live import published
 from vitalmend.stream.live.state import Stream
 from vitalmend.stream.messages import Alert
@@ -28,28 +28,32 @@ _Place = tuple[int, float, tuple[list[str], str]]
 
 
 def survey(
-    ward: Mapping[str, Mapping[str, Stream]], question: WardQuestion, now: int, reviews: Reviews
+    ward: Mapping[str, Mapping[str, Stream]],
+    question: WardQuestion,
+    now: int,
+    reviews: dict[str, Reviewed],
 ) -> Generator[None, None, WardView]:
     """It reads the engine, so it runs on its thread. Readings may be taken at each yield."""
     view, page = WardView(by_severity=dict.fromkeys(SEVERITIES, 0)), _Page(question)
-    weekly = question.view == "week"
+    reviewer = Reviewer(reviews, now)
     for subject in list(ward):
         yield
         if not (own := ward.get(subject)):
             continue
         alerts_by_stream = [(stream, published.open_alerts(stream)) for stream in own.values()]
         _count(view, subject, [alert for _, alerts in alerts_by_stream for alert in alerts])
-        if not weekly:
+        if question.view == "now":
             page.consider(subject, standing(alerts_by_stream))
-        elif reviewed := reviews.of(own, now):
+        elif reviewed := reviewer.review(own):
             view.to_call += bool(reviewed.reasons)
             page.consider(subject, reviewed.standing)
-    reviews.keep_only(ward)
+    reviewer.forget_all_but(ward)
+    view.unreviewed = reviewer.waiting
     view.matching, view.following, view.urgent = page.matching, page.following, _newest(view.urgent)
     for rank, height, (_, subject) in page.places:
         if own := ward.get(subject):
             status = next(iter(own.values())).policy.status
-            reviewed = reviews.of(own, now) if weekly else None
+            reviewed = reviews.get(subject) if question.view == "week" else None
             review = reviewed.described() if reviewed else None
             streams = yield from describe_streams(own, now, whole=False)
             view.rows.append(Row(subject, status, rank, -height, streams, review))
@@ -64,6 +68,7 @@ def combined(parts: Sequence[WardView]) -> WardView:
         by_severity={key: sum(part.by_severity[key] for part in parts) for key in SEVERITIES},
         urgent=_newest(case for part in parts for case in part.urgent),
         to_call=sum(part.to_call for part in parts),
+        unreviewed=sum(part.unreviewed for part in parts),
         matching=sum(part.matching for part in parts),
         following=sum(part.following for part in parts),
         rows=rows[:ROWS_PER_PAGE],

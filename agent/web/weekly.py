@@ -15,6 +15,8 @@ from vitalmend.stream.live.state import Stream
 from vitalmend.stream.signals import GLUCOSE, MG_DL, MMOL_L
 from vitalmend.stream.time import milliseconds
 
+_REVIEWS_PER_PASS = 1000
+_KEPT_MS = HOUR_MS
 _OF_LOWS = ("below_54", "level_2_low", "below_range")
 _SHOWN = ("in_range", "below_range", "below_54")
 
@@ -23,6 +25,8 @@ class Reviewed(NamedTuple):
     week: Week
     reasons: list[Reason]
     rules: Rules
+    revision: int
+    made_at: int
 
     @property
     def standing(self) -> Standing:
@@ -41,27 +45,32 @@ class Reviewed(NamedTuple):
         return Review(reasons, round(self.week.coverage, 3), self.week.metrics)
 
 
-class Reviews:
-    """Each takes a pass over seven days, so it is kept until its stream or the hour changes."""
+class Reviewer:
+    """One pass over the ward. A review reads seven days, so they are `kept` between passes."""
 
-    def __init__(self) -> None:
-        self._kept: dict[str, tuple[object, Reviewed]] = {}
+    def __init__(self, kept: dict[str, Reviewed], now: int) -> None:
+        self.waiting = 0  # subjects left for a later pass, so that this one answers soon
+        self._kept, self._now, self._allowance = kept, now, _REVIEWS_PER_PASS
 
-    def of(self, own: Mapping[str, Stream], now: int) -> Reviewed | None:
-        """None unless the subject is active and has a glucose stream."""
+    def review(self, own: Mapping[str, Stream]) -> Reviewed | None:
+        """None for a subject that waits, is not active, or has no glucose."""
         stream = own.get(GLUCOSE.name)
         if stream is None or stream.policy.status != "active":
             return None
-        rules = stream.policy.rules
-        mark = (stream.revision, stream.newest, rules, now // HOUR_MS)
-        kept = self._kept.get(stream.subject)
-        if kept is None or kept[0] != mark:
-            week = _week(stream, now)
-            kept = self._kept[stream.subject] = mark, Reviewed(week, review(week, rules), rules)
-        return kept[1]
+        rules, kept = stream.policy.rules, self._kept.get(stream.subject)
+        if kept and (self._now - kept.made_at >= _KEPT_MS or kept.rules is not rules):
+            kept = None
+        if self._allowance and (kept is None or kept.revision != stream.revision):
+            self._allowance -= 1
+            week = _week(stream, self._now)
+            kept = Reviewed(week, review(week, rules), rules, stream.revision, self._now)
+            self._kept[stream.subject] = kept
+        self.waiting += kept is None
+        return kept
 
-    def keep_only(self, subjects: Container[str]) -> None:
-        self._kept = {subject: kept for subject, kept in self._kept.items() if subject in subjects}
+    def forget_all_but(self, subjects: Container[str]) -> None:
+        for subject in [subject for subject in self._kept if subject not in subjects]:
+            del self._kept[subject]
 
 
 def _week(stream: Stream, now: int) -> Week:

@@ -5,7 +5,7 @@ import pytest
 
 from vitalmend.agent.kafka.clients import open_producer
 from vitalmend.agent.kafka.subjects import send_settings
-from vitalmend.agent.web import peers
+from vitalmend.agent.web import peers, weekly
 from vitalmend.stream.signals import FILLED, MISSING
 from vitalmend.stream.subjects import SubjectSettings
 
@@ -193,3 +193,11 @@ async def test_a_worker_that_cannot_use_the_page_topic_still_works(site, caplog)
         await site.feed(site.readings("ann", STEADY), app)
         assert names(await site.ask(app, "ward")) == ["ann"]
         await site.until(lambda: "vitals.page needs two partitions" in caplog.text)
+
+
+async def test_a_large_wards_review_says_how_many_it_has_yet_to_reach(site, monkeypatch):
+    monkeypatch.setattr(weekly, "_REVIEWS_PER_PASS", 2)
+    async with site.worker() as app:
+        await site.feed([site.readings(f"p{n}", [100])[0] for n in range(5)], app)
+        wards = [(await site.ask(app, "ward", view="week"))["ward"] for _ in range(3)]
+    assert [(len(ward["rows"]), ward["unreviewed"]) for ward in wards] == [(2, 3), (4, 1), (5, 0)]

@@ -62,6 +62,7 @@ export class Ward {
     showCounts(ward, view, isWhole);
     showUrgent(ward);
     showRows(rows, now);
+    say("unreviewed", ward.unreviewed && `Not reviewed yet, and not listed: ${count(ward.unreviewed)}`);
     const repeats = ward.rows.length - rows.length;
     const note = repeats && `Left out, as an earlier page showed them: ${count(repeats)}.`;
     say("no-rows", note || (!rows.length && whyEmpty(ward, view, isWhole)));
@@ -88,6 +89,7 @@ function withAbsent(part, whole) {
   };
   const most = (of) => Math.max(of(part), of(whole));
   return {
+    ...part,
     subjects: most((ward) => ward.subjects),
     to_call: most((ward) => ward.to_call),
     by_severity: {
