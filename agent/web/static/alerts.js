@@ -2,15 +2,15 @@
 
 import { html, span } from "./dom.js";
 import { clock, moment } from "./time.js";
-import { amount, capital, kindName, metricName, percent } from "./words.js";
+import { amount, capital, chance, kindName, metricName } from "./words.js";
 
 const SEVERITIES = ["urgent", "warning", "info"];
 
 /** An alert's name, with the chance that it carries. */
-function title({ kind, probability }) {
-  if (probability === undefined || probability === 1) return kindName(kind);
-  const chance = percent(probability);
-  return `${kindName(kind)}, ${chance} ${kind === "no_data" ? "chance of a low now" : "likely"}`;
+function title({ kind, low, probability }) {
+  if (probability === undefined || (probability === 1 && low !== undefined)) return kindName(kind);
+  const meaning = kind === "no_data" ? "chance of a low now" : "likely";
+  return `${kindName(kind)}, ${chance(probability)} ${meaning}`;
 }
 
 /** Worst first. Missed targets of one severity are told together, as are like alerts' signals. */

@@ -50,7 +50,8 @@ export class Chart {
   pointAt(left) {
     const [plot, tip] = [this.#plot, this.#tip];
     tip.hidden = left < 0 || !plot;
-    if (plot && left !== plot.cursor.left) plot.setCursor({ left, top: left < 0 ? left : 1 }, false);
+    if (plot && left !== plot.cursor.left)
+      plot.setCursor({ left, top: left < 0 ? left : 1 }, false);
     if (tip.hidden) return;
     const time = plot.posToVal(left, "x");
     tip.replaceChildren(...tipLines(this, time, plot.posToVal(left + REACH_PX, "x") - time));

@@ -3,7 +3,7 @@
 import { byId, html, showList, span } from "./dom.js";
 import { openGap, present } from "./latest.js";
 import { MINUTE, duration, moment } from "./time.js";
-import { amount, kindName, level, percent } from "./words.js";
+import { amount, chance, kindName, level } from "./words.js";
 
 const ENDINGS = { signal_lost: "signal lost", discharged: "discharged", paused: "paused" };
 
@@ -59,7 +59,7 @@ function cells({ stream, ...episode }, now) {
       part("", measured, "measured"),
       part("fill-text", filled, "filled"),
       part("note", minutes - measured - filled, "without data"),
-      isLikely && span("fill-text", `${percent(probability)} likely`),
+      isLikely && span("fill-text", `${chance(probability)} likely`),
     ),
   ];
 }

@@ -14,7 +14,8 @@ const TRENDS = [
 ];
 
 /** A replayed file's dates may be of any year. */
-export const isRecorded = ({ latest }, now) => latest.time < now - 7 * DAY || latest.time > now + DAY;
+export const isRecorded = ({ latest }, now) =>
+  latest.time < now - 7 * DAY || latest.time > now + DAY;
 export const isOverdue = (stream, now) => now > stream.latest.overdue_at || isRecorded(stream, now);
 
 /** Where a chart of the stream ends if it follows the clock. */

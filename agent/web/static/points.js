@@ -43,7 +43,8 @@ export function unpack(stream) {
   points.forEach((point, index) => {
     const [before, after] = [points[index - 1], points[index + 1]];
     // No line joins spot readings, since the level between them is not known.
-    point.alone = isReading(point) && (stream.look.spot || !(isReading(before) || isReading(after)));
+    point.alone =
+      isReading(point) && (stream.look.spot || !(isReading(before) || isReading(after)));
     if (point.kind === MISSING) {
       holes.push({ from: before?.time ?? -Infinity, to: after?.time ?? point.time + MINUTE });
     } else if (isFill(point)) {

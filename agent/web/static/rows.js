@@ -67,10 +67,12 @@ function sparkline(stream, now) {
   const hasRange = stream.lows.length + stream.highs.length > 0;
   const gap = openGap(stream, end);
   const silent = gap ? Math.max(0, x(gap.from)) : WIDTH;
+  const first = Math.min(Math.max(0, x(points[0].time)), silent);
+  const range = { class: "range", x: first, y: top, width: silent - first, height: bottom - top };
   return svg(
     "svg",
     { class: "spark", viewBox: `0 0 ${WIDTH} ${HEIGHT}`, "aria-hidden": true },
-    hasRange && svg("rect", { class: "range", y: top, width: silent, height: bottom - top }),
+    hasRange && svg("rect", range),
     gap && svg("rect", { class: "open-gap", x: silent, width: WIDTH - silent, height: HEIGHT }),
     fills.map((run) => svg("polygon", { class: "interval", points: outline(run) })),
     fills.map((run) => svg("polyline", { class: "filled", points: run.map((point) => at(point)) })),

@@ -5,7 +5,7 @@ import { html } from "./dom.js";
 import { isOverdue, isRecorded } from "./latest.js";
 import { forecastRun, readingWithUnit } from "./points.js";
 import { DAY, clock, duration, fullDate, moment } from "./time.js";
-import { amount, level, percent } from "./words.js";
+import { amount, chance, level, percent } from "./words.js";
 
 // Where a gap hides the most that matters.
 const TELLING = ["below_range", "minutes_below", "above_range", "minutes_above"];
@@ -38,7 +38,7 @@ function outlook(stream, now) {
   return [
     html("b", { class: "forecast-text" }, `Forecast: ${amount(stream, point.level)}`),
     ` at ${clock(stream, time)} (90% interval ${level(stream, lower)}–${level(stream, upper)}),`,
-    ` with a ${percent(p_low)} chance that a low begins by then.`,
+    ` and the chance that a low begins by then is ${chance(p_low)}.`,
   ];
 }
 

@@ -3,7 +3,7 @@
 import { html } from "./dom.js";
 import { isFill, isReading, readingWithUnit, statusOf } from "./points.js";
 import { moment } from "./time.js";
-import { amount, level, percent } from "./words.js";
+import { amount, chance, level } from "./words.js";
 
 const nearest = (points, time) =>
   points.reduce((a, b) => (Math.abs(b.time - time) < Math.abs(a.time - time) ? b : a));
@@ -36,7 +36,7 @@ export function tipLines({ stream, points, holes, forecast }, time, reach) {
     return [
       line("forecast-text", value, "forecast, not a reading"),
       interval(ahead),
-      line("", `${percent(ahead.p_low)} chance of a low by then`),
+      line("", `${chance(ahead.p_low)} chance of a low by then`),
       when(ahead.time),
     ];
   }

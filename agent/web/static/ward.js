@@ -62,7 +62,10 @@ export class Ward {
     showCounts(ward, view, isWhole);
     showUrgent(ward);
     showRows(rows, now);
-    say("unreviewed", ward.unreviewed && `Not reviewed yet, and not listed: ${count(ward.unreviewed)}`);
+    say(
+      "unreviewed",
+      ward.unreviewed && `Not reviewed yet, and not listed: ${count(ward.unreviewed)}`,
+    );
     const repeats = ward.rows.length - rows.length;
     const note = repeats && `Left out, as an earlier page showed them: ${count(repeats)}.`;
     say("no-rows", note || (!rows.length && whyEmpty(ward, view, isWhole)));

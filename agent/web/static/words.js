@@ -27,9 +27,13 @@ export const level = (stream, value) => inUnit(stream, value).toFixed(scaleOf(st
 export const amount = (stream, value) => `${level(stream, value)} ${unitOf(stream)}`.trim();
 
 export const count = (number) => number.toLocaleString("en");
-export const percent = (share) => `${Math.round(100 * share)}%`;
 export const capital = (text) => text[0].toUpperCase() + text.slice(1);
 export const kindName = (kind) => KIND_NAMES[kind] ?? capital(kind.replaceAll("_", " "));
+
+/** A chance is never rounded to a certainty. */
+export const chance = (share) =>
+  share < 0.005 ? "<1%" : share >= 0.995 ? ">99%" : `${Math.round(100 * share)}%`;
+export const percent = (share) => (share % 1 ? chance(share) : `${100 * share}%`);
 
 export function metricName(stream, metric) {
   const [side, edge] = metric.split("_");
