@@ -1,5 +1,6 @@
 """`vitalmend.embed`"""
 
+from itertools import chain
 from typing import TYPE_CHECKING, Unpack, overload
 
 import msgspec
@@ -10,8 +11,10 @@ from vitalmend.agent.library.models import kept
 from vitalmend.agent.library.options import EmbedOptions, EmbedSettings, input_errors, settings_from
 from vitalmend.agent.settings.engine import ModelSettings
 from vitalmend.stream.messages import Embedding
-from vitalmend.stream.offline.embedding import RecordingEmbedder
+from vitalmend.stream.offline.embedding import embeddings
 from vitalmend.stream.offline.message_tables import message_table
+from vitalmend.stream.readings import InputError
+from vitalmend.stream.signals import SIGNALS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,19 +39,16 @@ def embed(
     With `out`, a path or a binary file, the messages are written there as JSON Lines.
     """
     settings = settings_from(EmbedSettings, options)
-    embedder = RecordingEmbedder(kept(ModelSettings.build_embedder, settings), settings.zone)
+    embedder = kept(ModelSettings.build_embedder, settings)
     given = Given(data, settings, options.get("on_note"))
-    batches = (embedder.last if last else embedder.hourly)(given.recording)
-    table, count = None, 0
-    if out is None:
-        table = pl.concat([message_table(Embedding, batch) for batch in batches])
-        count = len(table)
-    else:
-        with given.opened(out) as file:
-            for batch in batches:
-                file.write(msgspec.json.Encoder().encode_lines(batch))
-                count += len(batch)
-    given.skip(embedder.rejected)
-    if not count:
+    glucose = [one for one in given.series() if SIGNALS[one.signal].cgm]
+    if not glucose:
+        raise InputError("embeddings are of glucose, and there is none in this data")
+    batches = (batch for one in glucose for batch in embeddings(one, embedder, last))
+    if not (first := next(batches, [])):
         given.note("no subject has a day of glucose readings; --last takes less")
-    return None if table is None else given.table(table)
+    if out is None:
+        return given.table(pl.concat(message_table(Embedding, b) for b in chain([first], batches)))
+    with given.opened(out) as file:
+        file.writelines(map(msgspec.json.Encoder().encode_lines, chain([first], batches)))
+    return None

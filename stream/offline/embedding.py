@@ -1,38 +1,41 @@
-"""Embeds recordings through the engine, so that the vectors are those of the live agent."""
+"""Embeds whole recordings, at the readings where the live agent would."""
 
 from collections.abc import Iterator
-from zoneinfo import ZoneInfo
 
-import polars as pl
+import numpy as np
 
-from vitalmend.models.queries import Embedder
-from vitalmend.stream.config import EngineConfig
-from vitalmend.stream.inputs.recording import Recording
-from vitalmend.stream.live.engine import Engine
-from vitalmend.stream.messages import Embedding, Rejected
-from vitalmend.stream.readings import InputError
+from vitalmend.models.queries import HOUR_MS, DayCache, Embedder, EmbeddingQuery, Trace
+from vitalmend.stream.hours import embedding_message, hour_phase, spans_a_day
+from vitalmend.stream.messages import Embedding
+from vitalmend.stream.offline.series import Series
+from vitalmend.stream.readings import position_of
+
+_HOURS_PER_CALL = 1024
 
 
-class RecordingEmbedder:
-    def __init__(self, embedder: Embedder, zone: ZoneInfo | None) -> None:
-        self.rejected: list[Rejected] = []
-        self._embedder = embedder
-        self._config = EngineConfig(zone=zone, max_streams=2**31)
+def embeddings(series: Series, embedder: Embedder, last: bool = False) -> Iterator[list[Embedding]]:
+    """At the first reading of each hour after the first day, or only at the last reading."""
+    places = [len(series.times) - 1] if last else _hourly(series)
+    trace, cache = series.trace(), DayCache()
+    for first in range(0, len(places), _HOURS_PER_CALL):
+        some = places[first : first + _HOURS_PER_CALL]
+        queries = [
+            EmbeddingQuery(Trace._make(column[: at + 1] for column in trace), cadence, cache)
+            for at, cadence in zip(some, series.cadences[some].tolist(), strict=True)
+        ]
+        facts = zip(
+            some, series.times[some].tolist(), series.utc_offsets[some].tolist(), strict=True
+        )
+        yield [
+            embedding_message(
+                series.subject, time, offset, position_of(at), one, embedder.model_name
+            )
+            for (at, time, offset), one in zip(facts, embedder.embed(queries), strict=True)
+        ]
 
-    def hourly(self, recording: Recording) -> Iterator[list[Embedding]]:
-        return self._play(Engine(self._config, None, self._embedder), recording)
 
-    def last(self, recording: Recording) -> Iterator[list[Embedding]]:
-        engine = Engine(self._config, None, None)
-        for _ in self._play(engine, recording):
-            pass
-        yield engine.embed_newest(self._embedder).embeddings
-
-    def _play(self, engine: Engine, recording: Recording) -> Iterator[list[Embedding]]:
-        glucose = Recording(recording.readings.filter(pl.col("signal") == "glucose"))
-        if glucose.readings.is_empty():
-            raise InputError("embeddings are of glucose, and these files hold none")
-        for batch in glucose.batches():
-            out = engine.process(batch, None)
-            self.rejected += out.rejected
-            yield out.embeddings
+def _hourly(series: Series) -> list[int]:
+    hours = (series.times - hour_phase(series.subject)) // HOUR_MS
+    places = (np.flatnonzero(np.diff(hours)) + 1).tolist()
+    first, times, cadences = int(series.times[0]), series.times, series.cadences
+    return [at for at in places if spans_a_day(first, int(times[at]), int(cadences[at]))]

@@ -5,6 +5,7 @@ from operator import attrgetter
 from typing import Any
 
 import msgspec
+import numpy as np
 import polars as pl
 from msgspec import inspect
 
@@ -29,7 +30,10 @@ def message_table(kind: type[Message], messages: Sequence[Message]) -> pl.DataFr
 
 
 def _column(field: inspect.Field, values: list[Any]) -> pl.Series:
-    if (column_type := _column_type(field.type)) is not None:
+    column_type = _column_type(field.type)
+    if values and column_type == pl.List(pl.Float64):  # vectors: far quicker as one array
+        return pl.Series(field.name, np.array(values)).arr.to_list()
+    if column_type is not None:
         return pl.Series(field.name, values, column_type)
     # The keys of a dict, such as burden's metrics, differ from signal to signal.
     rows = [{field.name: value} for value in msgspec.to_builtins(values)]

@@ -1,0 +1,87 @@
+"""CPU time and peak memory of the library and the commands, on the public recordings.
+
+python benchmarks/recordings.py ../shared/data [--before /path/to/an/older/checkout]
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from datetime import timedelta
+from pathlib import Path
+
+import click
+import polars as pl
+
+import vitalmend
+
+_CALLS = 15
+
+
+def fortnight(data: Path) -> pl.DataFrame:
+    table = pl.read_parquet(data / "cgm/azt1d.parquet")
+    own = table.filter(subject=table["subject"][0])
+    return own.filter(pl.col("time") < pl.col("time").min() + timedelta(14))
+
+
+def warm_call_ms(name: str, frame: pl.DataFrame) -> float:
+    seconds = []
+    for _ in range(_CALLS):
+        started = time.process_time()
+        getattr(vitalmend, name)(frame, on_note=len)
+        seconds.append(time.process_time() - started)
+    return 1000 * statistics.median(seconds[1:])
+
+
+def command_cost(arguments: list[str | Path], checkout: Path | None = None) -> str:
+    """In a process of its own. An older checkout has its command in `agent.cli`."""
+    package = "" if checkout else "vitalmend."
+    script = f"from {package}agent.cli import main; main()"
+    quiet = subprocess.DEVNULL
+    process = subprocess.Popen(
+        [sys.executable, "-c", script, *arguments], cwd=checkout, stdout=quiet, stderr=quiet
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise click.ClickException(f"vitalmend {arguments[0]} failed")
+    return f"{usage.ru_utime + usage.ru_stime:6.1f} s {usage.ru_maxrss / 1024:6.0f} MB"
+
+
+@click.command(help=__doc__.splitlines()[0])
+@click.argument("data", type=click.Path(exists=True, resolve_path=True, path_type=Path))
+@click.option("--before", type=click.Path(exists=True, path_type=Path), help="Run this one too.")
+@click.option("--only", default="", help="Run the rows whose name holds this text.")
+def main(data: Path, before: Path | None, only: str) -> None:
+    person = fortnight(data)
+    for name in ("read", "fill", "report", "forecast", "embed", "replay"):
+        if only in (label := f"vitalmend.{name}, one fortnight, warm"):
+            click.echo(f"{label:44}{warm_call_ms(name, person):6.0f} ms")
+
+    with tempfile.TemporaryDirectory() as folder:
+        person.write_csv(one := Path(folder, "one.csv"))
+        stays = data / "icu/challenge2009.parquet"
+        table = pl.read_parquet(stays)
+        copies = (table.with_columns(pl.col("subject") + f"-{copy}") for copy in range(4))
+        pl.concat(copies).write_parquet(more_stays := Path(folder, "stays.parquet"))
+        del table
+        jobs: dict[str, list[str | Path]] = {
+            "report --json, one fortnight": ["report", one, "--json"],
+            "report --json, 20 people's months": [
+                "report", data / "cgm/brist1d_open.parquet", "--json",
+            ],
+            "report --json, 56 ICU stays": ["report", stays, "--json"],
+            "report --html, 56 ICU stays": ["report", stays, "--html"],
+            "report --json, 224 ICU stays": ["report", more_stays, "--json"],
+            "embed, 24 people's weeks": ["embed", data / "cgm/azt1d.parquet"],
+            "embed, 20 people's months": ["embed", data / "cgm/brist1d_open.parquet"],
+        }  # fmt: skip
+        for label, arguments in jobs.items():
+            if only in label:
+                earlier = f"   before: {command_cost(arguments, before)}" if before else ""
+                click.echo(f"{label:44}{command_cost(arguments)}{earlier}")
+
+
+if __name__ == "__main__":
+    main()
