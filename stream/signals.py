@@ -43,9 +43,9 @@ UNITS = {
         "264672 264864 264896 264928"
     ),
     "%": Unit("% 262688"),
-    CELSIUS: Unit("°c ℃ ºc oc c cel degc deg.c celsius degreesc 268192", decimals=1),
+    CELSIUS: Unit("°c ℃ ºc ?c c cel degc deg.c celsius degreesc 268192", decimals=1),
     FAHRENHEIT: Unit(
-        "°f ℉ ºf of f [degf] degf deg.f fahrenheit degreesf 266560",
+        "°f ℉ ºf ?f f [degf] degf deg.f fahrenheit degreesf 266560",
         decimals=1,
         size=5 / 9,
         zero=32.0,
@@ -70,6 +70,8 @@ class Signal:
     highest: float
     ambiguous_below: float = 0.0  # a smaller number with no unit may be in `other_unit`
     sensor_range: tuple[float, float] | None = None  # what Low and High mean, given no `limit`
+    steps_per_unit: int = 100  # the resolution of stored levels
+    disagreement: float  # two sensors disagree when over 20% and over this much apart
 
     # Time
     usual_cadence: int = 1  # minutes, assumed until a second reading comes
@@ -85,6 +87,7 @@ class Signal:
     headers: str  # in tables, as lower-case letters and digits
     channels: str = ""  # in WFDB records, likewise
     codes: str = ""  # LOINC and ISO/IEEE 11073 (MDC), in FHIR and HL7
+    mimic_items: str = ""  # `itemid` in MIMIC's chartevents
     cuff_of: str | None = None  # the arterial signal that this one measures with a cuff
 
     # Charts
@@ -100,7 +103,14 @@ class Signal:
 
 
 def _by_cuff(
-    arterial: Signal, label: str, short_label: str, *, headers: str, channels: str, codes: str
+    arterial: Signal,
+    label: str,
+    short_label: str,
+    *,
+    headers: str,
+    channels: str,
+    codes: str,
+    mimic_items: str,
 ) -> Signal:
     return replace(
         arterial,
@@ -113,6 +123,7 @@ def _by_cuff(
         headers=headers,
         channels=channels,
         codes=codes,
+        mimic_items=mimic_items,
         cuff_of=arterial.name,
         spiky=False,
     )
@@ -126,7 +137,8 @@ GLUCOSE = Signal(
     usual_cadence=5, close_ms=40_000, filled=True, cgm=True,
     headers="cgmglucosevalue sensorglucose historicglucose sensorreading glucose glucosevalue "
     "glucoselevel sgv cgm gl glukose glucosa glucosio glicose glykemie glycemie glicemia",
-    codes="99504-3 105272-9",
+    codes="99504-3 105272-9 160212",
+    disagreement=20,
     axis=(0, 300, 50), chart_hours=12, trend_step=1.0,
 )  # fmt: skip
 _MAP = Signal(
@@ -135,16 +147,18 @@ _MAP = Signal(
     headers="map meanarterialpressure abpmean artmean abpm systemicmean arterialbloodpressuremean "
     "artbpmean arterialbpmean mbp meanbp meanbloodpressure",
     channels="abpmean artmean",  # PAPMean is pulmonary
-    codes="8478-0 76214-6 150035 150039",
+    codes="8478-0 76214-6 150035 150039", mimic_items="220052 225312 52",
+    disagreement=15,
     axis=(40, 120, 20), spiky=True, trend_step=0.5,
 )  # fmt: skip
 _SBP = Signal(
     name="sbp", label="Systolic arterial pressure", short_label="Arterial systolic",
     unit=MMHG, other_unit=KPA, lowest=1, highest=399.9,
     headers="sbp abpsys artsys abps systemicsystolic arterialbloodpressuresystolic artbpsystolic "
-    "arterialbpsystolic systolic systolicbp systolicbloodpressure systolicpressure sysbp bpsys sys",
+    "arterialbpsystolic systolic systolicbp systolicbloodpressure systolicpressure sysbp bpsys",
     channels="abpsys artsys",
-    codes="8480-6 76215-3 150033 150037",
+    codes="8480-6 76215-3 150033 150037", mimic_items="220050 225309 51",
+    disagreement=15,
     axis=(60, 180, 20), spiky=True, trend_step=0.7,
 )  # fmt: skip
 _DBP = Signal(
@@ -152,9 +166,10 @@ _DBP = Signal(
     unit=MMHG, other_unit=KPA, lowest=1, highest=299.9,
     headers="dbp abpdias abpdia artdias artdia abpd systemicdiastolic "
     "arterialbloodpressurediastolic artbpdiastolic arterialbpdiastolic diastolic diastolicbp "
-    "diastolicbloodpressure diastolicpressure diasbp diabp bpdia dia",
+    "diastolicbloodpressure diastolicpressure diasbp diabp bpdia",
     channels="abpdias artdias",
-    codes="8462-4 76213-8 150034 150038",
+    codes="8462-4 76213-8 150034 150038", mimic_items="220051 225310 8368",
+    disagreement=15,
     axis=(20, 100, 20), spiky=True, trend_step=0.4,
 )  # fmt: skip
 
@@ -166,7 +181,7 @@ _TABLE = (
         headers="mapcuff cuffmap nbpmean nibpmean nibpmap nbpm mbpni noninvasivemean "
         "noninvasivebloodpressuremean",
         channels="nbpmean nibpmean",
-        codes="76536-2 150023 150303",
+        codes="76536-2 150023 150303", mimic_items="220181 456",
     ),
     _SBP,
     _by_cuff(
@@ -174,7 +189,7 @@ _TABLE = (
         headers="sbpcuff cuffsbp systoliccuff cuffsystolic nbpsys nibpsys nibpsystolic nbps sbpni "
         "noninvasivesystolic noninvasivebloodpressuresystolic",
         channels="nbpsys nibpsys",
-        codes="76534-7 150021 150301",
+        codes="76534-7 150021 150301", mimic_items="220179 455",
     ),
     _DBP,
     _by_cuff(
@@ -182,14 +197,15 @@ _TABLE = (
         headers="dbpcuff cuffdbp diastoliccuff cuffdiastolic nbpdias nbpdia nibpdias nibpdia "
         "nibpdiastolic nbpd dbpni noninvasivediastolic noninvasivebloodpressurediastolic",
         channels="nbpdias nibpdias",
-        codes="76535-4 150022 150302",
+        codes="76535-4 150022 150302", mimic_items="220180 8441",
     ),
     Signal(
         name="heart_rate", label="Heart rate", short_label="Heart rate",
         unit="/min", lowest=1, highest=299.9, filled=True,
         headers="heartrate hr pulse pulserate herzfrequenz puls",
         channels="hr pulse",
-        codes="8867-4 147842 149530",
+        codes="8867-4 147842 149530", mimic_items="220045 211",
+        disagreement=15,
         axis=(20, 160, 20), trend_step=0.7,
     ),
     Signal(
@@ -197,7 +213,8 @@ _TABLE = (
         unit="/min", lowest=0.1, highest=69.9, filled=True,
         headers="resprate respiratoryrate respirationrate respiration resp atemfrequenz",
         channels="resp",
-        codes="9279-1 151562 151578",
+        codes="9279-1 151562 151578", mimic_items="220210 618",
+        disagreement=5,
         axis=(0, 40, 10), trend_step=0.2,
     ),
     Signal(
@@ -205,7 +222,8 @@ _TABLE = (
         unit="%", lowest=1, highest=100,
         headers="spo2 o2saturationpulseoxymetry sao2 o2sat oxygensaturation o2saturation",
         channels="spo2",
-        codes="2708-6 59408-5 150456",
+        codes="2708-6 59408-5 150456", mimic_items="220277 646",
+        disagreement=5,
         axis=(80, 100, 5), trend_step=0.2,
     ),
     Signal(
@@ -217,12 +235,15 @@ _TABLE = (
         channels="temp tblood bloodt tcore trect tesoph temp1 t1",
         codes="8310-5 8328-7 8329-5 8331-1 8332-9 8333-7 "
         "150344 150364 150368 150392 188420 188424 188428 188452",
+        mimic_items="223761 223762 676 678",
+        disagreement=1,
         axis=(34, 40, 1),
     ),
     Signal(
         name="activity", label="Activity", short_label="Activity",
         unit="1", any_unit=True, lowest=0, highest=1e6, context_only=True,
         headers="activity",
+        disagreement=math.inf, steps_per_unit=5,
         axis=(0, 100, 100),
     ),
 )  # fmt: skip

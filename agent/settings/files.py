@@ -1,7 +1,7 @@
 """The options of every command that reads files."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -35,13 +35,16 @@ class FileSettings(LocaleSettings):
     columns: str | None = Field(
         None, description="A plain table's headers, as in subject=ID,time=Zeit,glucose=BZ."
     )
-    encoding: str = Field("utf-8", description="Of text files, such as cp1252 or utf-16.")
+    encoding: str | None = Field(
+        None,
+        description="Of text files that are not UTF-8, UTF-16, cp1252 or cp1251, such as cp1250.",
+    )
 
     @field_validator("encoding")
     @classmethod
-    def _check_encoding(cls, encoding: str) -> str:
+    def _check_encoding(cls, encoding: str | None) -> str | None:
         try:
-            "a".encode(encoding)
+            "a".encode("utf-8" if encoding is None else encoding)
         except (LookupError, UnicodeError):
             raise ValueError("not a text encoding such as utf-8, cp1252 or utf-16") from None
         return encoding
@@ -59,15 +62,15 @@ class FileSettings(LocaleSettings):
             columns=_headers_by_role(self.columns),
         )
 
-    def read(self, paths: Sequence[Path]) -> "Recording":
+    def read(self, paths: Sequence[Path], tolerated: Container[str] = ()) -> "Recording":
         """Read the files, and say on standard error what was skipped and why."""
         from vitalmend.stream.inputs.files import read_files
 
-        recording = read_files(paths, self.read_options())
+        recording = read_files(paths, self.read_options(), tolerated)
         for note in recording.notes:
             click.echo(note, err=True)
         explain_skipped(recording.rejected)
-        if recording.readings.is_empty():
+        if recording.readings.is_empty() and not (tolerated and recording.faults.height):
             raise InputError(f"no usable reading in {', '.join(map(str, paths))}")
         return recording
 

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import timedelta, timezone
 from functools import cache
+from itertools import islice
 
 import polars as pl
 
 from vitalmend.stream.messages import Rejected
-from vitalmend.stream.readings import Arrival, Reading, position_of
+from vitalmend.stream.readings import Arrival, Fault, Reading, position_of
 
 SCHEMA = pl.Schema(
     {
@@ -28,6 +29,14 @@ SCHEMA = pl.Schema(
         "row": pl.Int64(),
     }
 )
+FAULTS = pl.Schema(
+    {
+        "place": pl.Int64(),  # in the order of play, among readings and faults together
+        **{name: SCHEMA[name] for name in ("subject", "signal", "time")},
+        "detail": pl.String(),
+        **{name: SCHEMA[name] for name in ("arrived", "origin", "row")},
+    }
+)
 
 
 @dataclass
@@ -36,19 +45,32 @@ class Recording:
 
     readings: pl.DataFrame
     rejected: list[Rejected] = field(default_factory=list)
+    faults: pl.DataFrame = field(default_factory=FAULTS.to_frame)  # those of `rejected`
 
     def batches(self, size: int = 20_000, recorded: bool = True) -> Iterator[list[Arrival]]:
+        """The readings, with a `Fault` in the place of each that was lost."""
+        arrivals = self._with_faults(recorded) if self.faults.height else self._readings(recorded)
         played = 0
-        for frame in self.readings.iter_slices(size):
-            local = pl.col("time").dt.replace_time_zone(None) + pl.duration(minutes="utc_offset")
-            rows = (
-                frame.select(name for name in SCHEMA if name != "zoned")
-                .with_columns(time=local)
-                .iter_rows()
-            )
-            batch = []
-            for subject, signal, time, offset, value, bound, unit, cadence_s, *rest in rows:
-                source, corrects, arrived, origin, row = rest
+        while batch := list(islice(arrivals, size)):
+            for place, arrival in enumerate(batch, played):
+                arrival.position = position_of(place)
+            played += len(batch)
+            yield batch
+
+    def _with_faults(self, recorded: bool) -> Iterator[Arrival]:
+        readings, played = self._readings(recorded), 0
+        for place, subject, signal, time, detail, arrived, origin, row in self.faults.iter_rows():
+            yield from islice(readings, place - played)
+            yield Arrival(Fault(subject, signal, time, detail, recorded, arrived), 0, origin, row)
+            played = place + 1
+        yield from readings
+
+    def _readings(self, recorded: bool) -> Iterator[Arrival]:
+        local = pl.col("time").dt.replace_time_zone(None) + pl.duration(minutes="utc_offset")
+        for frame in self.readings.iter_slices():
+            rows = frame.select(name for name in SCHEMA if name != "zoned").with_columns(time=local)
+            for subject, signal, time, offset, value, bound, unit, *rest in rows.iter_rows():
+                cadence_s, source, corrects, arrived, origin, row = rest
                 reading = Reading(
                     subject,
                     signal,
@@ -62,9 +84,7 @@ class Recording:
                     corrects=bool(corrects),
                     arrived=arrived,
                 )
-                batch.append(Arrival(reading, position_of(played), origin, row))
-                played += 1
-            yield batch
+                yield Arrival(reading, 0, origin, row)
 
 
 @cache

@@ -3,12 +3,19 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from vitalmend.stream.inputs.files import ReadOptions, read_files
+from vitalmend.stream.readings import Reading
+
+
+class AnyReason:
+    def __contains__(self, reason):
+        return True
 
 
 class Result:
     def __init__(self, recording):
         self.recording = recording
-        self.readings = [arrival.reading for batch in recording.batches() for arrival in batch]
+        self.played = [arrival.reading for batch in recording.batches() for arrival in batch]
+        self.readings = [item for item in self.played if isinstance(item, Reading)]
         self.times = [reading.time.isoformat() for reading in self.readings]
         self.values = [reading.value for reading in self.readings]
         self.subjects = [reading.subject for reading in self.readings]
@@ -19,8 +26,11 @@ class Result:
 
 @pytest.fixture
 def read_paths():
-    def read(*paths, tz=None, **options):
-        return Result(read_files(paths, ReadOptions(zone=tz and ZoneInfo(tz), **options)))
+    """Unless `strict`, a file is read however many of its rows are unusable."""
+
+    def read(*paths, tz=None, strict=False, **options):
+        options = ReadOptions(zone=tz and ZoneInfo(tz), **options)
+        return Result(read_files(paths, options, () if strict else AnyReason()))
 
     return read
 

@@ -1,5 +1,8 @@
 """Small inputs of each form, written from the formats' descriptions. Nobody in them is real."""
 
+from pathlib import Path
+
+EXPORTS = Path(__file__).parent / "exports"  # invented values in real exports' layouts
 NAME, BORN = "Quillfeather", "1970-03-04"
 
 _CLARITY_HEADER = (

@@ -7,6 +7,7 @@ import pytest
 from tests.inputs.examples import NAME, bundle, concept, observation, obx, oru
 from vitalmend.stream.inputs.decoding import Decoder
 from vitalmend.stream.readings import Reading
+from vitalmend.stream.signals import SIGNALS, in_unit, interpret
 
 
 @pytest.fixture(params=["message", "file"])
@@ -46,8 +47,10 @@ def test_a_bundle_of_observations(outcome):
     assert summary(readings) == [
         ("heart_rate", 72, "/min"),
         ("glucose", 5.6, "mmol/L"),
-        ("map", 64, "mm[Hg]"),
-        ("map_cuff", 70, "mm[Hg]"),
+        ("sbp", 99, "mmHg"),
+        ("map", 64, "mmHg"),
+        ("map_cuff", 70, "mmHg"),
+        ("temperature", 37, "°C"),
     ]
     assert {(r.subject, r.time.isoformat()) for r in readings} == {
         ("Patient/7", "2027-01-02T08:00:00+01:00")
@@ -82,7 +85,6 @@ def test_fhir_bounds_and_sampled_data(outcome):
 @pytest.mark.parametrize(
     ("fields", "reason"),
     [
-        ({"status": "entered-in-error"}, "withdrawn"),
         ({"effectiveDateTime": "2027-01-02"}, "invalid_time"),
         ({"valueQuantity": None, "dataAbsentReason": concept("error")}, "no_value"),
         ({"valueQuantity": {"value": NAME}}, "malformed"),
@@ -135,11 +137,12 @@ def test_an_oru_message(outcome, frame):
     readings, reasons = outcome(frame(message))
     assert summary(readings) == [
         ("heart_rate", 72, "/min"),
+        ("sbp", 99, "mmHg"),
         ("map", 64, "mmHg"),
         ("map_cuff", 70, "mmHg"),
     ]
     assert readings[0].time.isoformat() == "2027-01-02T08:00:00+01:00"
-    assert readings[2].time.isoformat() == "2027-01-02T08:01:30.500000-03:30"
+    assert readings[3].time.isoformat() == "2027-01-02T08:01:30.500000-03:30"
     assert ({reading.subject for reading in readings}, reasons) == ({"CITY|007"}, [])
 
 
@@ -185,7 +188,6 @@ def test_the_hl7_subject_is_the_identifier_with_its_authority(outcome, patient, 
         (oru(obx(), patient="^^^CITY^MR"), "no_subject"),
         (oru(obx(flags="H~INV")), "device_error"),
         (oru(obx(flags="DEMO")), "device_error"),
-        (oru(obx(status="W")), "withdrawn"),
         (oru(obx(value="72^73")), "invalid_value"),
         (oru(obx(), requested="20270102"), "invalid_time"),
         (oru(obx()).replace("|P|", "|T|"), "test_data"),
@@ -199,3 +201,42 @@ def test_each_patient_of_a_batch_keeps_their_own_results(outcome):
     batch = "BHS|^~\\&|MONITOR\r" + oru(obx()) + oru(obx(value="90"), patient="8") + "BTS|2\r"
     readings, _ = outcome(batch)
     assert [(r.subject, r.value) for r in readings] == [("CITY|007", 72), ("8", 90)]
+
+
+def pressures(*codes):
+    parts = [{"code": concept(c), "valueQuantity": {"value": 90, "code": "mm[Hg]"}} for c in codes]
+    return observation("85354-9", valueQuantity=None, component=parts)
+
+
+@pytest.mark.parametrize(
+    ("content", "signals"),
+    [
+        (pressures("8480-6", "8462-4"), ["sbp_cuff", "dbp_cuff"]),
+        (pressures("8480-6", "8462-4", "8478-0"), ["sbp", "dbp", "map"]),
+        (pressures("8480-6", "76536-2"), ["sbp_cuff", "map_cuff"]),
+        (pressures("76215-3", "76213-8"), ["sbp", "dbp"]),
+        (oru(*(obx(c, "90", "266016") for c in ("150021", "150022"))), ["sbp_cuff", "dbp_cuff"]),
+        (oru(*(obx(c, "90", "266016") for c in ("150033", "150038"))), ["sbp", "dbp"]),
+    ],
+)
+def test_a_cuffs_pressures_and_an_arterial_lines_stay_apart(outcome, content, signals):
+    assert [reading.signal for reading in outcome(content)[0]] == signals
+
+
+@pytest.mark.parametrize(
+    ("content", "level", "unit"),
+    [
+        (oru(obx("149530", "71", "264896")), 71, "/min"),
+        (oru(obx("151562", "18", "264672")), 18, "/min"),
+        (oru(obx("150039", "8.0", "265987")), 60, "kPa"),
+        (oru(obx("150364", "102.4", "266560")), 39.11, "°F"),
+        (oru(obx("150344", "37.2", "268192")), 37.2, "°C"),
+        (observation("8310-5", 95, "[degF]"), 35, "°F"),
+        (observation("8310-5", valueQuantity={"value": 98.6}), 37, "°F"),
+    ],
+)
+def test_units_by_their_codes(outcome, content, level, unit):
+    (reading,), _ = outcome(content)
+    answer = interpret(SIGNALS[reading.signal], reading.value, reading.unit)
+    assert answer[:3] == (reading.value, unit, level)
+    assert in_unit(level, unit) == reading.value

@@ -102,7 +102,7 @@ def test_an_ambiguous_date_is_never_guessed(read):
         ("time,Glucose (mg/dL),Glucose (mmol/L)\n", "--columns glucose=HEADER"),
         ('time,glucose,note\n2027-01-13 08:00,90,"a\n2027-01-13 08:05,91,b\n', "line 2 is never"),
         ('time,activity\n2027-01-13 08:00,"1,234"\n', "--decimal"),
-        (CLEAN.encode("utf-16"), "--encoding"),
+        (b"time,glucose\n\x81\x98", "--encoding"),
         (b"PAR1 and nothing more", "damaged"),
         ("", "empty"),
     ],

@@ -41,6 +41,7 @@ def test_cuff_and_arterial_pressure_stay_apart_and_a_held_cuff_value_counts_once
     assert by_signal(result) == {
         "map": [(31, 65.5), (32, 65), (33, 0), (34, 0)],
         "map_cuff": [(31, 70), (34, 70)],
+        "sbp_cuff": [(31, 110), (34, 112)],
         "heart_rate": [(31, 72), (32, 0), (34, 74)],
     }
     assert (result.times[-1], set(result.subjects)) == ("2896-10-10T00:34:25+00:00", {"bed4n"})
@@ -74,3 +75,4 @@ def test_the_public_mimic_record(shared, read_paths):
     series, _ = clean(read_paths(shared / "samples" / "s00001-2896-10-10-00-31n.hea").recording)
     counts = {one.signal: len(one.times) for one in series}
     assert (counts["heart_rate"], counts["map"], counts["map_cuff"]) == (1890, 8, 152)
+    assert (counts["sbp"], counts["dbp"], counts["sbp_cuff"]) == (7, 7, 152)

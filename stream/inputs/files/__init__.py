@@ -1,6 +1,7 @@
-"""Reads recordings from files, whatever their format. Each format's module loads on first use."""
+"""Reads recordings from files, whatever their format."""
 
 from vitalmend.stream.inputs.files.files import FileRecording, read_files
 from vitalmend.stream.inputs.files.options import ReadOptions
+from vitalmend.stream.inputs.files.usability import SENDERS_FAULTS
 
-__all__ = ["FileRecording", "ReadOptions", "read_files"]
+__all__ = ["SENDERS_FAULTS", "FileRecording", "ReadOptions", "read_files"]

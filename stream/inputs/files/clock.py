@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import Literal
+from zoneinfo import ZoneInfo
 
 import polars as pl
 
@@ -14,18 +15,35 @@ _UTC = pl.Datetime("us", "UTC")
 
 
 def place(draft: pl.DataFrame, source: Source) -> pl.DataFrame:
-    """Add `time`, and fill in `utc_offset`."""
+    """Add `time` and `zoned`, fill in `utc_offset`, and bring `arrived` to UTC."""
+    draft = _with_time(draft.with_columns(zoned=pl.col("utc_offset").is_not_null()), source)
+    written = pl.col("arrived")
+    if not draft["arrived"].count():
+        return draft.with_columns(written.cast(_UTC))
+    choices = [(written - pl.duration(minutes="arrived_offset")).cast(_UTC)]
+    if zone := source.options.zone:
+        first, second = (_in_zone(written, zone, side) for side in ("earliest", "latest"))
+        choices.append(pl.when(first >= pl.col("time")).then(first).otherwise(second))
+    choices.append((written - pl.duration(minutes="utc_offset")).cast(_UTC))
+    return draft.with_columns(arrived=pl.coalesce(choices))
+
+
+def _in_zone(local: pl.Expr, zone: ZoneInfo, side: Literal["earliest", "latest"]) -> pl.Expr:
+    placed = local.dt.replace_time_zone(zone.key, ambiguous=side, non_existent="null")
+    return placed.dt.convert_time_zone("UTC")
+
+
+def _with_time(draft: pl.DataFrame, source: Source) -> pl.DataFrame:
     zone, offset = source.options.zone, pl.col("utc_offset")
     stated = (pl.col("local") - pl.duration(minutes=offset)).cast(_UTC)
     if zone is None:
         _note_clock_change(draft, source)
         return draft.with_columns(offset.fill_null(0)).with_columns(time=stated)
 
-    def in_zone(side: Literal["earliest", "latest"]) -> pl.Expr:
-        local = pl.col("local").dt.replace_time_zone(zone.key, ambiguous=side, non_existent="null")
-        return pl.coalesce(stated, local.dt.convert_time_zone("UTC"))
-
-    draft = draft.with_columns(time=in_zone("earliest"), second_time=in_zone("latest"))
+    draft = draft.with_columns(
+        time=stated.fill_null(_in_zone(pl.col("local"), zone, "earliest")),
+        second_time=stated.fill_null(_in_zone(pl.col("local"), zone, "latest")),
+    )
     draft = source.reject(
         draft,
         pl.col("time").is_null(),

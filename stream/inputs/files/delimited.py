@@ -1,82 +1,69 @@
-"""CSV files: finds the header and the separator, and hands the cells to the layout that fits."""
+"""CSV files: each early line, split by each separator, may be the header."""
 
 import csv
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
 
 import polars as pl
 
-from vitalmend.stream.inputs.files import carelink, clarity, libreview, plain_table
-from vitalmend.stream.inputs.files.headers import Header, header_of
+from vitalmend.stream.inputs.files.headers import Head, header_of
 from vitalmend.stream.inputs.files.source import Source
+from vitalmend.stream.inputs.files.tables import (
+    HEADER_WITHIN_LINES,
+    MAX_COLUMNS,
+    Candidate,
+    read_table,
+    tidied,
+)
 
-Reader = Callable[[pl.DataFrame, list[Header], Source], pl.DataFrame]
-
-HEADER_WITHIN_LINES = 100
-MAX_COLUMNS = 1000
 _SEPARATORS = ",;\t|"
 
 
 def read_delimited(text: str, source: Source) -> pl.DataFrame:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    near_miss = None
-    for line, end, separator, headers in _possible_headers(text):
-        if reader := _reader_for(headers, source):
-            cells = _cells(text[end:], separator, len(headers), line, source)
-            return reader(cells, headers, source)
-        near_miss = near_miss or plain_table.what_is_lacking(headers, source.options)
-    raise source.not_a_recording(
-        near_miss or "no known header: name the columns as in --columns time=HEADER,glucose=HEADER"
-    )
+    return read_table(_candidates(text, source), source)
 
 
-def _reader_for(headers: list[Header], source: Source) -> Reader | None:
-    for vendor in (clarity, libreview, carelink):
-        if vendor.recognises(headers):
-            read: Reader = vendor.read
-            return read
-    return plain_table.read if plain_table.recognises(headers, source.options) else None
-
-
-def _possible_headers(text: str) -> Iterator[tuple[int, int, str, list[Header]]]:
-    """Each early line with each separator: its number, where it ends, and its cells."""
+def _candidates(text: str, source: Source) -> Iterator[Candidate]:
     end = 0
     for number in range(1, HEADER_WITHIN_LINES + 1):
         start, end = end, text.find("\n", end) + 1 or len(text)
         line = text[start:end]
+        if len(line) >= csv.field_size_limit():
+            return
         for separator in sorted(_SEPARATORS, key=line.count, reverse=True):
-            if 0 < line.count(separator) < MAX_COLUMNS and len(line) < csv.field_size_limit():
+            if 0 < line.count(separator) < MAX_COLUMNS:
                 names = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
                 headers = [header_of(str(index), name) for index, name in enumerate(names)]
-                yield number, end, separator, headers
+                below = text[end : end + 1000].lstrip().partition("\n")[0]
+                cells = partial(_cells, text, (start, end), number, separator, len(names), source)
+                yield Head(headers, text[:start], below), cells
 
 
-def _cells(body: str, separator: str, width: int, header_line: int, source: Source) -> pl.DataFrame:
+def _cells(
+    text: str,
+    header_span: tuple[int, int],
+    header_line: int,
+    separator: str,
+    width: int,
+    source: Source,
+    with_header: bool,
+) -> pl.DataFrame:
     """The rows that hold anything, as trimmed text or null, with their line numbers in `row`."""
+    body, lines_before = text[header_span[not with_header] :], header_line - with_header
     names = [*map(str, range(width)), "surplus"]
     if '"' in body and not _is_strictly_quoted(body, separator):
-        cells = _loosely_quoted_cells(body, separator, names, header_line, source)
+        cells = _loosely_quoted_cells(body, separator, names, lines_before, source)
     else:
         cells = pl.read_csv(
             f"{separator.join(names)}\n{body}".encode(),
             separator=separator,
             infer_schema=False,
             truncate_ragged_lines=True,
-        ).with_row_index("row", header_line + 1)
-    trimmed = pl.col(names).str.strip_chars(" \t\0\xa0\x1a")
-    cells = cells.with_columns(trimmed).with_columns(
-        pl.when(pl.col(names) != "").then(pl.col(names))
-    )
-    cells = cells.filter(pl.any_horizontal(pl.col(names).is_not_null()))
-    cells = source.leave_out(cells, pl.col("0").str.starts_with("# "), "comment lines")
-    # A decimal comma among separating commas would otherwise turn 5,6 into 5.
-    return source.reject(
-        cells,
-        pl.col("surplus").is_not_null(),
-        "malformed",
-        f"the row has more cells than the header: put quotes round a cell that holds {separator!r}",
-    )
+        ).with_row_index("row", lines_before + 1)
+    return source.leave_out(tidied(cells), pl.col("0").str.starts_with("# "), "comment lines")
 
 
 def _is_strictly_quoted(body: str, separator: str) -> bool:

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from vitalmend.stream.inputs.payloads.entries import glucose_unit_in
 
 _BRACKETS = re.compile(r"[(\[]([^()\[\]]*)[)\]]\s*$")
-_BARE_UNIT = re.compile(r"(mg[\W_]*dl|mmol([\W_]*l)?|mm[\W_]*hg|(?<=[\W_])(bpm|utc)|%)\s*$")
+_BARE_UNIT = re.compile(
+    r"(mg[\W_]*dl|mmol([\W_]*l)?|мг/дл|ммоль/л|mm[\W_]*hg|(?<=[\W_])(bpm|kpa|utc)|°\s*[cf]|%)\s*$"
+)
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,19 @@ class Header:
     def glucose_unit(self) -> str | None:
         unit = self.unit or ""
         return None if unit.count("/") > 1 else glucose_unit_in(unit)  # mg/dL/min is a rate
+
+
+@dataclass(frozen=True)
+class Head:
+    """A row that may be a table's header."""
+
+    headers: list[Header]
+    above: str = ""  # the lines before it
+    below: str = ""  # the line after it
+
+    @property
+    def filled(self) -> list[Header]:
+        return [header for header in self.headers if header.text]
 
 
 def header_of(column: str, text: str) -> Header:

@@ -10,7 +10,18 @@ from vitalmend.stream.signals import SIGNALS
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DecimalMark = Literal["point", "comma"]
 
-ROLES = ("subject", "time", "date", "signal", "value", "unit", *SIGNALS)
+ROLES = (
+    "subject",
+    "time",
+    "date",
+    "signal",
+    "value",
+    "unit",
+    "source",
+    "corrects",
+    "arrived",
+    *SIGNALS,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,5 +31,5 @@ class ReadOptions:
     subject: str | None = None
     date_order: DateOrder | None = None
     decimal: DecimalMark | None = None
-    encoding: str = "utf-8"
+    encoding: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)  # a plain table's headers, by role

@@ -1,26 +1,41 @@
 """Plain tables: wide, with one column per signal, or long, with `signal` and `value`."""
 
-import io
-import re
-import unicodedata
+from datetime import datetime
 
 import polars as pl
 
-from vitalmend.stream.inputs.files.columns import Roles, roles_of, signal_called, stated_unit
-from vitalmend.stream.inputs.files.headers import Header, header_of
+from vitalmend.stream.inputs.files import fingersticks, people
+from vitalmend.stream.inputs.files.columns import (
+    PRESSURE_PAIRS,
+    Roles,
+    is_icu_extract,
+    roles_of,
+    signal_called,
+    stated_unit,
+)
+from vitalmend.stream.inputs.files.headers import Header
 from vitalmend.stream.inputs.files.options import ReadOptions
 from vitalmend.stream.inputs.files.source import Source, as_draft
-from vitalmend.stream.inputs.files.times import reject_untimed, with_times
-from vitalmend.stream.inputs.files.values import unit_in, with_values
-from vitalmend.stream.inputs.payloads.entries import MAX_OFFSET_MINUTES
+from vitalmend.stream.inputs.files.times import (
+    UNDATED,
+    at_offsets,
+    joined,
+    reject_untimed,
+    with_times,
+)
+from vitalmend.stream.inputs.files.values import is_absent, unit_in, with_values
+from vitalmend.stream.inputs.payloads.devices import named_source
 from vitalmend.stream.inputs.payloads.plain import BOUND_OF_STATUS, NOT_MEASURED, NOT_MEASURED_ROWS
-from vitalmend.stream.signals import SIGNALS
+from vitalmend.stream.signals import GLUCOSE, SIGNALS
 
 Columns = dict[str, Header]
 
 _NO_TEXT = pl.lit(None, pl.String)
-_NAMES_PEOPLE = re.compile("(?<!val)id$|name|subj|^pa?t|person|particip|stay|case|bed$|room")
-_NAMES_THINGS = re.compile("device|sensor|transmitter|event|food|meal|medic|insulin|item|signal")
+_YES = ["true", "1", "1.0", "yes", "y", "x", "wahr", "vrai", "verdadero", "waar", "ja"]
+_CLOCK_ALONE = (
+    r"^(1899-12-3[01] |1900-01-00 )?\d{1,2}[:.]\d\d([:.]\d\d([.,]\d+)?)?\s*([aApPzZ+-]|$)"
+)
+_LONGEST_STAY_MINUTES = 10**7
 
 
 def recognises(headers: list[Header], options: ReadOptions) -> bool:
@@ -41,82 +56,50 @@ def what_is_lacking(headers: list[Header], options: ReadOptions) -> str | None:
     return f"no column is called {', '.join(SIGNALS)}: name one as in --columns glucose=HEADER"
 
 
-def read_parquet(data: bytes, source: Source) -> pl.DataFrame:
-    try:
-        table = pl.read_parquet(io.BytesIO(data))
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise source.error("the Parquet file is damaged or cut short") from error
-    return read_frame(table, source)
-
-
-def read_frame(table: pl.DataFrame, source: Source) -> pl.DataFrame:
-    headers = [header_of(str(index), name) for index, name in enumerate(table.columns)]
-    if not recognises(headers, source.options):
-        lacking = what_is_lacking(headers, source.options)
-        raise source.not_a_recording(lacking or "no column is called time: see --columns")
-    table = table.select(pl.nth(index).alias(h.column) for index, h in enumerate(headers))
-    try:
-        return read(table.with_row_index("row", 1), headers, source)
-    except pl.exceptions.PolarsError as error:
-        raise source.error("a column's type is not text, a number or a time") from error
-
-
 def read(cells: pl.DataFrame, headers: list[Header], source: Source) -> pl.DataFrame:
     columns = _columns(cells, headers, source)
+    unread = [header for header in headers if header.text and header not in columns.values()]
+    if unread:
+        source.note(f"columns not read: {', '.join(repr(header.text) for header in unread[:12])}")
+    cells, units = _take_units_row(source.reject_surplus(cells), columns)
+    cells = _measured_rows(_with_row_facts(cells, columns), columns, source)
+    cells = _timed_rows(cells, columns, source)
+    cells, columns = _with_pressures_apart(cells, columns)
+    by_meter = fingersticks.marked_so(cells, headers)
+    from_icu = is_icu_extract(headers)
 
-    def text(role: str) -> pl.Expr:
-        return pl.col(columns[role].column).cast(pl.String) if role in columns else _NO_TEXT
-
-    status = text("status").str.to_lowercase().str.strip_chars(" .").str.replace(" ", "_")
-    cells = cells.with_columns(
-        subject=_subjects(
-            cells.with_columns(subject=text("subject"))["subject"], "status" in columns
-        ),
-        status=status,
-        row_unit=text("unit"),
-        cadence_s=text("cadence_s").cast(pl.Float64, strict=False),
-    ).with_columns(pl.when(pl.col("cadence_s").is_between(1e-3, 86_400)).then("cadence_s"))
-    is_guess = pl.col("status").is_in(NOT_MEASURED)
-    if {"signal", "lower", "upper"} <= columns.keys() and "status" not in columns:
-        is_guess = text("lower").is_not_null()  # in our own output, only a fill has an interval
-    cells = source.leave_out(cells, is_guess, NOT_MEASURED_ROWS)
-    cells, units = _take_units_row(cells, columns)
-    cells = _with_offsets(with_times(cells, _stamp(cells, columns), source), columns)
-    cells = reject_untimed(cells, source)
-
-    drafts = []
+    drafts = [as_draft(cells.clear())]
     for rows, signal, header in _signal_columns(cells, columns, source):
-        rows = with_values(
-            rows,
-            header.column,
-            source,
-            may_be_absent=signal in columns,
-            has_thousands=signal == "activity",
-        )
-        # One `unit` column beside several signals can only be that of glucose.
-        is_its_unit = signal == "glucose" or len(columns.keys() & SIGNALS.keys()) <= 1
-        unit = pl.coalesce(
-            "cell_unit",
-            "row_unit" if is_its_unit else _NO_TEXT,
-            pl.lit(stated_unit(header) or units.get(header.column), pl.String),
-        )
-        bound = pl.col("bound")
-        if "status" in columns:
-            bound = bound.fill_null(pl.col("status").replace_strict(BOUND_OF_STATUS, default=None))
-        drafts.append(as_draft(rows.with_columns(signal=pl.lit(signal), unit=unit, bound=bound)))
-    draft = pl.concat(drafts) if drafts else as_draft(cells.clear())
+        if signal == GLUCOSE.name and by_meter is not None:
+            rows = source.leave_out(rows, by_meter, fingersticks.FINGERSTICKS)
+        if from_icu and (cuff := columns.get(f"{signal}_cuff")):
+            # MIMIC's `vitalsign` repeats the cuff's pressures in the columns for any pressure.
+            rows = rows.remove(pl.col(header.column) == pl.col(cuff.column))
+        drafts.append(_draft(rows, signal, header, columns, units.get(header.column), source))
+    draft = pl.concat(drafts)
+    if from_icu and GLUCOSE.name not in source.options.columns:
+        draft = fingersticks.without_slow_glucose(draft, source, "subject")
     if "subject" not in columns and not source.options.subject:
-        _check_no_subject_column(cells, headers, columns, source)
-        _check_one_person(draft, source)
+        people.check_no_subject_column(cells, unread, source)
+        by_source = "source" in source.options.columns or any(h.name == "source" for h in headers)
+        people.check_one_person(draft, by_source, source)
     return draft
 
 
 def _has_time(roles: Roles) -> bool:
-    return "time" in roles or "date" in roles
+    return not roles.keys().isdisjoint(("time", "date", "minutes"))
 
 
 def _has_values(roles: Roles) -> bool:
-    return {"signal", "value"} <= roles.keys() or not roles.keys().isdisjoint(SIGNALS)
+    return _is_long(roles) or not roles.keys().isdisjoint([*SIGNALS, *PRESSURE_PAIRS])
+
+
+def _is_long(roles: Roles | Columns) -> bool:
+    return {"signal", "value"} <= roles.keys()
+
+
+def _text(columns: Columns, role: str) -> pl.Expr:
+    return pl.col(columns[role].column).cast(pl.String) if role in columns else _NO_TEXT
 
 
 def _columns(cells: pl.DataFrame, headers: list[Header], source: Source) -> Columns:
@@ -127,24 +110,39 @@ def _columns(cells: pl.DataFrame, headers: list[Header], source: Source) -> Colu
             raise source.error(f"{names} could both be {role}: choose with --columns {role}=HEADER")
         columns[role] = tied[0]
     ids = None if "subject" in source.options.columns else columns.get("subject")
-    if ids and ids.name == "id" and cells[ids.column].n_unique() > max(1, 0.9 * cells.height):
-        del columns["subject"]  # it numbers rows, not people
-    unread = [h.text for h in headers if h.text and h not in columns.values()]
-    if unread:
-        source.note(f"columns not read: {', '.join(map(repr, unread[:12]))}")
+    if ids and ids.name == "id":
+        stamps = cells.select(_stamp(cells, columns)).to_series()
+        if people.numbers_records(cells[ids.column], stamps):
+            del columns["subject"]
     return columns
 
 
-def _subjects(names: pl.Series, is_our_output: bool) -> pl.Series:
-    """One spelling for names that look the same."""
-    spelled = {}
-    for name in names.drop_nulls().unique():
-        plain = unicodedata.normalize("NFC", name).replace("\xa0", " ")
-        if is_our_output:  # `fill` keeps a spreadsheet from running a subject as a formula
-            plain = re.sub(r"^'(?= *[=+@-])", "", plain)
-        if plain != name or not plain:
-            spelled[name] = plain or None
-    return names.replace(spelled) if spelled else names
+def _with_row_facts(cells: pl.DataFrame, columns: Columns) -> pl.DataFrame:
+    """Add what a row says of all its values, but for their time."""
+    subject, sensor = _NO_TEXT, _text(columns, "source")
+    if "subject" in columns:
+        subject = pl.lit(people.subjects_of(cells[columns["subject"].column], "status" in columns))
+    if "source" in columns and columns["source"].name == "device":
+        names = cells.select(sensor.drop_nulls().unique()).to_series()
+        sensor = sensor.replace({name: named_source(name) for name in names})
+    status = _text(columns, "status").str.to_lowercase().str.strip_chars(" .")
+    cadence = _text(columns, "cadence_s").cast(pl.Float64, strict=False)
+    return cells.with_columns(
+        subject=subject,
+        source=sensor,
+        device=sensor,
+        status=status.str.replace(" ", "_"),
+        row_unit=_text(columns, "unit"),
+        cadence_s=pl.when(cadence.is_between(1e-3, 86_400)).then(cadence),
+        corrects=_text(columns, "corrects").str.to_lowercase().is_in(_YES),
+    )
+
+
+def _measured_rows(cells: pl.DataFrame, columns: Columns, source: Source) -> pl.DataFrame:
+    is_guess = pl.col("status").is_in(NOT_MEASURED)
+    if {"signal", "lower", "upper"} <= columns.keys() and "status" not in columns:
+        is_guess = ~is_absent(_text(columns, "lower"))  # in our output, only a fill has an interval
+    return source.leave_out(cells, is_guess, NOT_MEASURED_ROWS)
 
 
 def _take_units_row(cells: pl.DataFrame, columns: Columns) -> tuple[pl.DataFrame, dict[str, str]]:
@@ -156,61 +154,92 @@ def _take_units_row(cells: pl.DataFrame, columns: Columns) -> tuple[pl.DataFrame
     return cells.slice(1 if units else 0), units
 
 
+def _timed_rows(cells: pl.DataFrame, columns: Columns, source: Source) -> pl.DataFrame:
+    header = columns.get("time") or columns.get("date")
+    if header is None:
+        source.note(f"its times count from admission, which is taken to be {UNDATED} 00:00")
+    if "arrived" in columns:
+        given = pl.col(columns["arrived"].column)
+        times = with_times(cells, given, source)
+        cells = cells.with_columns(arrived=times["local"], arrived_offset=times["utc_offset"])
+        is_unread = pl.col("arrived").is_null() & ~is_absent(given.cast(pl.String))
+        cells = source.reject(cells, is_unread, "invalid_time", "`arrived` cannot be read")
+    cells = with_times(cells, _stamp(cells, columns), source)
+    if header and header.unit in ("utc", "gmt"):
+        cells = cells.with_columns(pl.col("utc_offset").fill_null(0))
+    if "utc_offset" in columns:
+        cells = at_offsets(cells, pl.col(columns["utc_offset"].column))
+    return reject_untimed(cells, source)
+
+
 def _stamp(cells: pl.DataFrame, columns: Columns) -> pl.Expr:
-    if "time" not in columns or "date" not in columns:
-        return pl.col((columns.get("time") or columns["date"]).column)
-    date, time = (pl.col(columns[role].column).cast(pl.String) for role in ("date", "time"))
-    if cells.select(
-        time.str.contains(r"^\d{1,2}[:.]\d\d([:.]\d\d([.,]\d+)?)?\s*([aApPzZ+-]|$)").any()
-    ).item():
-        return pl.concat_str(date.str.replace(r"[T ]00:00(:00(\.0+)?)?$", ""), time, separator=" ")
-    return pl.col(columns["time"].column)
+    if "time" in columns and "date" in columns:
+        time = _text(columns, "time")
+        if cells.select(time.str.contains(_CLOCK_ALONE).any()).item():
+            return joined(_text(columns, "date"), time)
+    if header := columns.get("time") or columns.get("date"):
+        return pl.col(header.column)
+    minutes = _text(columns, "minutes").str.replace(",", ".").cast(pl.Float64, strict=False)
+    seconds = pl.when(minutes.abs() < _LONGEST_STAY_MINUTES).then(minutes * 60).cast(pl.Int64)
+    return pl.lit(datetime.combine(UNDATED, datetime.min.time())) + pl.duration(seconds=seconds)
 
 
-def _with_offsets(cells: pl.DataFrame, columns: Columns) -> pl.DataFrame:
-    offset = pl.col("utc_offset")
-    if (columns.get("time") or columns["date"]).unit in ("utc", "gmt"):
-        cells = cells.with_columns(offset.fill_null(0))
-    if "utc_offset" not in columns:
-        return cells
-    given = pl.col(columns["utc_offset"].column).cast(pl.Float64, strict=False)
-    local_offset = pl.when(given.abs() <= MAX_OFFSET_MINUTES).then(given).cast(pl.Int16)
-    shift = pl.duration(minutes=(local_offset - offset).fill_null(0))
-    return cells.with_columns(pl.col("local") + shift, utc_offset=local_offset.fill_null(offset))
+def _with_pressures_apart(cells: pl.DataFrame, columns: Columns) -> tuple[pl.DataFrame, Columns]:
+    """Make two columns of one that has 120/80."""
+    for role, signals in PRESSURE_PAIRS.items():
+        if (header := columns.get(role)) and columns.keys().isdisjoint(signals):
+            text = _text(columns, role)
+            for group, signal in enumerate(signals, 1):
+                half = text.str.extract(r"^([\d.,]+)\s*/\s*([\d.,]+)", group).fill_null(text)
+                half = pl.when(text.str.contains("/") | is_absent(text)).then(half)
+                cells = cells.with_columns(half.otherwise(pl.lit("?")).alias(signal))
+                columns = columns | {signal: Header(signal, header.text, header.name, header.unit)}
+    return cells, columns
 
 
 def _signal_columns(
     cells: pl.DataFrame, columns: Columns, source: Source
 ) -> list[tuple[pl.DataFrame, str, Header]]:
-    if "signal" not in columns or "value" not in columns:
-        return [(cells, role, header) for role, header in columns.items() if role in SIGNALS]
+    if not _is_long(columns):
+        wide = {role: header for role, header in columns.items() if role in SIGNALS}
+        if cells["corrects"].any():
+            # An empty cell withdraws a reading only if its whole row is empty.
+            values = [pl.col(header.column).cast(pl.String) for header in wide.values()]
+            is_empty = pl.all_horizontal(map(is_absent, values))
+            cells = cells.with_columns(withdraws=pl.col("corrects") & is_empty)
+        return [(cells, role, header) for role, header in wide.items()]
     names = cells[columns["signal"].column].cast(pl.String).fill_null("")
     ours = {name: signal_called(name) for name in names.unique()}
-    cells = cells.with_columns(signal=names.replace(ours))
+    cells = cells.with_columns(signal=names.replace(ours), withdraws="corrects")
+    is_other = ~pl.col("signal").is_in(list(SIGNALS))
+    if columns["signal"].name != "signal":
+        cells = source.leave_out(cells, is_other, "rows of other signals")
     detail = f"the signal must be one of {', '.join(SIGNALS)}"
-    cells = source.reject(cells, ~pl.col("signal").is_in(list(SIGNALS)), "unknown_signal", detail)
+    cells = source.reject(cells, is_other, "unknown_signal", detail)
     return [(rows, rows["signal"][0], columns["value"]) for rows in cells.partition_by("signal")]
 
 
-def _check_no_subject_column(
-    cells: pl.DataFrame, headers: list[Header], columns: Columns, source: Source
-) -> None:
-    for header in headers:
-        if header in columns.values() or not _NAMES_PEOPLE.search(header.name):
-            continue
-        values = cells[header.column].drop_nulls()
-        if not _NAMES_THINGS.search(header.name) and 1 < values.n_unique() < len(values):
-            raise source.error(
-                f"the column {header.text!r} may tell several people apart: say so with "
-                "--columns subject=HEADER, or give --subject if the rows are one person's"
-            )
-
-
-def _check_one_person(draft: pl.DataFrame, source: Source) -> None:
-    moments = draft.select("signal", "local", "utc_offset", "value").unique()
-    clashes = moments.height - moments.drop("value").n_unique()
-    if clashes > max(12, moments.height / 5):
-        raise source.error(
-            "many rows share a time but not a value, as if they were several people's: "
-            "name their column with --columns subject=HEADER, or give --subject if it is one person"
-        )
+def _draft(
+    rows: pl.DataFrame,
+    name: str,
+    header: Header,
+    columns: Columns,
+    unit: str | None,
+    source: Source,
+) -> pl.DataFrame:
+    """`unit` is from a row of units under the header."""
+    signal, is_long = SIGNALS[name], _is_long(columns)
+    rows = with_values(
+        rows, header.column, source, may_be_absent=not is_long, has_thousands=signal.any_unit
+    )
+    # One `unit` column beside several signals can only be that of glucose.
+    is_its_unit = is_long or signal.cgm or len(columns.keys() & SIGNALS.keys()) == 1
+    stated = pl.coalesce(
+        "cell_unit",
+        "row_unit" if is_its_unit else _NO_TEXT,
+        pl.lit(stated_unit(header) or unit, pl.String),
+    )
+    bound = pl.col("bound")
+    if "status" in columns:
+        bound = bound.fill_null(pl.col("status").replace_strict(BOUND_OF_STATUS, default=None))
+    return as_draft(rows.with_columns(signal=pl.lit(name), unit=stated, bound=bound))

@@ -22,7 +22,9 @@ DRAFT: dict[str, pl.DataType | type[pl.DataType]] = {
     "cadence_s": pl.Float64,
     "source": pl.String,
     "corrects": pl.Boolean,
-    "arrived": pl.Datetime("us", "UTC"),
+    "arrived": pl.Datetime("us"),  # as written
+    "arrived_offset": pl.Int16,
+    "fault": pl.String,  # why the row has no value, if a reading was lost
     "device": pl.String,  # with `ticks`, a clock that never steps back
     "ticks": pl.Float64,
 }
@@ -32,23 +34,40 @@ class NotARecordingError(InputError):
     """The file holds something else. In a folder, it is passed over."""
 
 
-@dataclass
+class OtherPartError(NotARecordingError):
+    """A part of an export that is known not to be the sensor's. It is always passed over."""
+
+
+@dataclass(eq=False)
 class Source:
     path: Path
     options: ReadOptions
+    sheet: str | None = None  # in a workbook that has several
     rejected: list[Rejected] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     in_file_order: bool = False
     must_name_subject: bool = False  # the file's name is no stand-in for a patient
+    is_named_by_vendor: bool = False  # as everyone's is, so its folder's name stands in
+    is_from_sensor: bool = False  # its layout shows that it holds no fingersticks
+    preamble: str = ""  # a table's lines before its header; never to be shown
+    unread_glucose_rows: int = 0  # in a table that mentions glucose and was not understood
+
+    @property
+    def origin(self) -> str:
+        return self.path.name + (f"[{self.sheet}]" if self.sheet else "")
+
+    @property
+    def title(self) -> Path:
+        return Path(f"{self.path}[{self.sheet}]") if self.sheet else self.path
 
     def error(self, cause: str) -> InputError:
-        return InputError(f"{self.path}: {cause}")
+        return InputError(f"{self.title}: {cause}")
 
     def not_a_recording(self, cause: str) -> InputError:
-        return NotARecordingError(f"{self.path}: {cause}")
+        return NotARecordingError(f"{self.title}: {cause}")
 
     def note(self, text: str) -> None:
-        self.notes.append(f"{self.path.name}: {text}")
+        self.notes.append(f"{self.origin}: {text}")
 
     def note_others(self, count: int, what: str) -> None:
         if count:
@@ -62,19 +81,39 @@ class Source:
 
     def reject(self, frame: pl.DataFrame, where: pl.Expr, reason: str, detail: str) -> pl.DataFrame:
         """Record and drop rows that cannot be used."""
+        return frame.remove(where) if self._record(frame, where, reason, detail) else frame
+
+    def fault(self, frame: pl.DataFrame, where: pl.Expr, reason: str, detail: str) -> pl.DataFrame:
+        """Record rows whose value cannot be used. They stay, to raise `data_fault` in a replay."""
+        if not self._record(frame, where, reason, detail):
+            return frame
+        earlier = pl.col("fault") if "fault" in frame.columns else pl.lit(None, pl.String)
+        frame = frame.with_columns(fault=earlier.fill_null(pl.when(where).then(pl.lit(detail))))
+        if "value" not in frame.columns:
+            return frame
+        return frame.with_columns(pl.when(pl.col("fault").is_null()).then("value"))
+
+    def reject_surplus(self, cells: pl.DataFrame) -> pl.DataFrame:
+        """A decimal comma among separating commas would otherwise turn 5,6 into 5."""
+        if "surplus" not in cells.columns:
+            return cells
+        detail = "the row has more cells than the header: quote any cell that holds the separator"
+        return self.reject(cells, pl.col("surplus").is_not_null(), "malformed", detail)
+
+    def _record(self, frame: pl.DataFrame, where: pl.Expr, reason: str, detail: str) -> bool:
         unusable = frame.filter(where)
         if unusable.is_empty():
-            return frame
+            return False
+        if "fault" in frame.columns:  # those are recorded already
+            unusable = unusable.filter(pl.col("fault").is_null())
         subjects = unusable.get_column("subject", default=pl.Series([None] * unusable.height))
         for row, subject in zip(unusable["row"], subjects, strict=True):
             self.reject_row(row, reason, detail, subject)
-        return frame.remove(where)
+        return True
 
     def reject_row(self, row: int, reason: str, detail: str, subject: str | None = None) -> None:
         self.rejected.append(
-            Rejected(
-                reason=reason, detail=detail, origin=self.path.name, offset=row, subject=subject
-            )
+            Rejected(reason=reason, detail=detail, origin=self.origin, offset=row, subject=subject)
         )
 
 

@@ -5,10 +5,11 @@ from datetime import date
 
 import polars as pl
 
-from vitalmend.stream.inputs.files.headers import squeezed
-from vitalmend.stream.inputs.files.options import DateOrder
+from vitalmend.stream.inputs.files.dates import dates_of
 from vitalmend.stream.inputs.files.source import Source
 from vitalmend.stream.inputs.payloads.entries import FIRST_YEAR, LAST_YEAR, MAX_OFFSET_MINUTES
+
+UNDATED = date(2000, 1, 1)  # where a recording starts that has only elapsed time
 
 _LOCAL = pl.Datetime("us")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?")
@@ -21,17 +22,6 @@ _ANY = (
     r"\s*(?P<zone>z|(?:utc|gmt)?[+-][0-9]{1,2}(?::?[0-9]{2})?|utc|gmt)?)?$"
 )
 _COMPACT = r"^((?:19|20)[0-9]{6})T?([0-9]{2})([0-9]{2})([0-9]{2})(Z|[+-][0-9]{4})?$"
-_MONTHS = {
-    name: month
-    for month, names in enumerate(
-        (
-            *("jan ene", "feb fev", "mar mrz", "apr abr avr", "may mai", "jun juin"),
-            *("jul juil", "aug ago aou", "sep", "oct okt", "nov", "dec dez dic"),
-        ),
-        1,
-    )
-    for name in names.split()
-}
 _EPOCH_SECONDS = (946_684_800, 4_102_444_800)  # 2000 to 2100: narrow, to tell the units apart
 _SERIAL_DAYS = (20_000, 80_000)  # a spreadsheet's days since 1899-12-30: 1954 to 2119
 _SERIAL_OF_1970 = 25_569
@@ -46,7 +36,7 @@ def with_times(cells: pl.DataFrame, stamp: pl.Expr, source: Source) -> pl.DataFr
     else:
         stamps = stamps.cast(pl.String)
         iso = _iso(stamps)
-        times = _spelled(stamps, cells["row"], source) if iso is None else iso
+        times = _spelled(stamps, cells, source) if iso is None else iso
         if not times["local"].count():
             times = _numbered(stamps)
     in_range = pl.col("local").is_between(date(FIRST_YEAR, 1, 1), date(LAST_YEAR, 12, 31))
@@ -59,6 +49,21 @@ def with_times(cells: pl.DataFrame, stamp: pl.Expr, source: Source) -> pl.DataFr
             "(--columns date=HEADER,time=HEADER names their columns)"
         )
     return cells.hstack(times)
+
+
+def joined(day: pl.Expr, clock: pl.Expr) -> pl.Expr:
+    """A workbook keeps a date as its midnight, and a time of day as a time on day zero."""
+    day = day.str.replace(r"[T ]0?0:00(:00(\.0+)?)?$", "")
+    clock = clock.str.replace(r"^(1899-12-3[01]|1900-01-00|1904-01-01) ", "")
+    return pl.concat_str(day, clock, separator=" ")
+
+
+def at_offsets(cells: pl.DataFrame, minutes: pl.Expr) -> pl.DataFrame:
+    """Give each row the local clock of a column of offsets from UTC."""
+    offset, given = pl.col("utc_offset"), minutes.cast(pl.Float64, strict=False)
+    local_offset = pl.when(given.abs() <= MAX_OFFSET_MINUTES).then(given).cast(pl.Int16)
+    shift = pl.duration(minutes=(local_offset - offset).fill_null(0))
+    return cells.with_columns(pl.col("local") + shift, utc_offset=local_offset.fill_null(offset))
 
 
 def reject_untimed(frame: pl.DataFrame, source: Source) -> pl.DataFrame:
@@ -90,7 +95,7 @@ def _iso(stamps: pl.Series) -> pl.DataFrame | None:
     return local.to_frame("local").with_columns(utc_offset=offset)
 
 
-def _spelled(stamps: pl.Series, rows: pl.Series, source: Source) -> pl.DataFrame:
+def _spelled(stamps: pl.Series, cells: pl.DataFrame, source: Source) -> pl.DataFrame:
     parts = stamps.str.replace(_COMPACT, "$1 $2:$3:$4$5").str.extract_groups(_ANY).struct.unnest()
     hour, minute, second = (pl.col(name).cast(pl.Int64) for name in ("hour", "minute", "second"))
     second, half = second.fill_null(0), pl.col("half").str.to_lowercase()
@@ -101,7 +106,9 @@ def _spelled(stamps: pl.Series, rows: pl.Series, source: Source) -> pl.DataFrame
     hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "p"))
     clock = ((hour * 60 + minute) * 60 + second) * 10**6 + microseconds
     parts = parts.with_columns(
-        midnight=_dates(parts["date"], rows, source).cast(_LOCAL).dt.epoch("us"),
+        midnight=dates_of(parts["date"], parts.select(clock).to_series(), cells, source)
+        .cast(_LOCAL)
+        .dt.epoch("us"),
         utc_offset=_offsets(parts["zone"]),
     )
     is_valid &= (clock <= 24 * _HOUR_US) & (
@@ -118,65 +125,6 @@ def _spelled(stamps: pl.Series, rows: pl.Series, source: Source) -> pl.DataFrame
     return parts.select(
         local.fill_null(pl.when(is_midnight).then(midnight)).cast(_LOCAL), "utc_offset"
     )
-
-
-def _dates(texts: pl.Series, rows: pl.Series, source: Source) -> pl.Series:
-    """Day and month are told apart once for the whole file."""
-    distinct = texts.drop_nulls().unique(maintain_order=True).to_list()
-    given = source.options.date_order
-    orders: tuple[DateOrder, ...] = (given,) if given else ("dmy", "mdy", "ymd")
-    readings = {order: [_date(text, order, bool(given)) for text in distinct] for order in orders}
-    readable = [any(dates) for dates in zip(*readings.values(), strict=True)]
-    fitting = {
-        order: dates for order, dates in readings.items() if list(map(bool, dates)) == readable
-    }
-
-    def where(index: int) -> str:
-        return f"{distinct[index]} (row {rows[texts.index_of(distinct[index]) or 0]})"
-
-    if not fitting:
-        misfits = {
-            next(i for i, day in enumerate(dates) if readable[i] and not day)
-            for dates in readings.values()
-            if any(dates)
-        }
-        raise source.error(
-            f"the dates {' and '.join(map(where, sorted(misfits)))} are not in one order: "
-            "correct them, or give --date-order to skip those that do not fit it"
-        )
-    for index, days in enumerate(zip(*fitting.values(), strict=True)):
-        if len(set(days)) > 1:
-            raise source.error(
-                f"the date {where(index)} could be {' or '.join(map(str, days))}, and no other "
-                f"date settles it: give --date-order {' or '.join(fitting)}"
-            )
-    if given and distinct and not any(readable):
-        raise source.error(f"dates such as {where(0)} do not fit --date-order {given}")
-    dates = pl.Series(next(iter(fitting.values())), dtype=pl.Date)
-    return texts.replace_strict(pl.Series(distinct, dtype=pl.String), dates, default=None).cast(
-        pl.Date
-    )
-
-
-def _date(text: str, order: DateOrder, was_given: bool) -> date | None:
-    """`order` counts only where the spelling leaves it open."""
-    parts = re.findall(r"\w+", text) if not text.isdigit() else [text[:4], text[4:6], text[6:]]
-    if len(parts[0]) == 4 and parts[0].isdigit():
-        order = "ymd"
-    elif parts[0].isalpha():
-        order = "mdy"
-    elif parts[1].isalpha():
-        order = order if was_given and order == "ymd" and len(parts[2]) == 2 else "dmy"
-    elif "." in text and not was_given and order != "dmy" and int(parts[1]) <= 12:
-        return None  # wherever dates have dots, the day comes first
-    year, month, day = (parts[order.index(letter)] for letter in "ymd")
-    name = squeezed(month)
-    try:
-        number = _MONTHS.get(name[:4]) or _MONTHS.get(name[:3]) or int(month)
-        century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900
-        return date(int(year) + century, number, int(day)) if len(year) in (2, 4) else None
-    except ValueError:
-        return None
 
 
 def _offsets(zones: pl.Series) -> pl.Series:

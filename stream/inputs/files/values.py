@@ -2,19 +2,28 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
 
 import polars as pl
 
 from vitalmend.stream.inputs.files.headers import squeezed
 from vitalmend.stream.inputs.files.options import DecimalMark
 from vitalmend.stream.inputs.files.source import Source
-from vitalmend.stream.inputs.payloads.entries import LOWEST_GLUCOSE, glucose_unit_in
+from vitalmend.stream.inputs.payloads.entries import glucose_unit_in
 from vitalmend.stream.signals import unit_spelled
 
-_LOW = "low lo niedrig tief bajo baja bas basse basso baixo laag lag lav matala niski nizka"
-_HIGH = "high hi hoch alto alta haut haute eleve elevee hoog hog høy høj korkea wysoki vysoka"
-_BOUNDS = dict.fromkeys(_LOW.split(), "low") | dict.fromkeys(_HIGH.split(), "high")
+_LOW = (
+    "low lo niedrig tief bajo baja bas basse faible basso bassa baixo baixa laag lag lagt lav lavt "
+    "matala niski nizka nizky alacsony dusuk низкии низкая 低 低值 낮음"
+)
+_HIGH = (
+    "high hi hoch alto alta haut haute eleve elevee hoog hog hogt høy høyt høj højt korkea wysoki "
+    "vysoka vysoky magas yuksek высокии высокая 高 高值 높음"
+)
+BOUND_WORDS = {
+    squeezed(word): side
+    for side, words in (("low", _LOW), ("high", _HIGH))
+    for word in words.split()
+}
 _ABSENT = {"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", "-", "--", "---", "."}
 _VALUE = re.compile(
     r"(?P<side>[<>≤≥]?)=?\s*"
@@ -42,7 +51,9 @@ def with_values(
     may_be_absent: bool = False,
     has_thousands: bool = False,
 ) -> pl.DataFrame:
-    """Add `value`, `bound` and `cell_unit`, and keep the rows that have a value or a bound.
+    """Add `value`, `bound` and `cell_unit`, and drop the rows that have no value or bound.
+
+    A row stays without either if it has a `fault`, or if it `withdraws` a reading.
 
     Only `activity` runs into thousands, so in any other column a comma is a decimal mark.
     """
@@ -62,10 +73,15 @@ def with_values(
         is_odd |= pl.col("cell").str.contains(r"\.\d{3}$")
     frame = frame.with_columns(cell=pl.when(is_odd).then("cell"))
     frame = _with_spelled(frame, mark, source)
-    is_absent = value.fill_nan(None).is_null() & pl.col("bound").is_null()
+    frame = frame.with_columns(value.fill_nan(None))
+    is_empty = value.is_null() & pl.col("bound").is_null()
+    if "fault" in frame.columns:
+        is_empty &= pl.col("fault").is_null()
+    if "withdraws" in frame.columns:
+        is_empty &= ~pl.col("withdraws").fill_null(False)
     if may_be_absent:
-        return frame.remove(is_absent)
-    return source.reject(frame, is_absent, "no_value", "the row has no value")
+        return frame.remove(is_empty)
+    return source.reject(frame, is_empty, "no_value", "the row has no value")
 
 
 def _with_spelled(frame: pl.DataFrame, mark: DecimalMark | None, source: Source) -> pl.DataFrame:
@@ -78,24 +94,11 @@ def _with_spelled(frame: pl.DataFrame, mark: DecimalMark | None, source: Source)
         value=pl.when(pl.col("cell").is_null()).then("value").otherwise("spelled")
     )
     detail = "the value is not a number, Low or High"
-    return source.reject(frame, pl.col("unreadable"), "invalid_value", detail)
+    return source.fault(frame, pl.col("unreadable"), "invalid_value", detail)
 
 
-def as_sensor_glucose(
-    frame: pl.DataFrame, unit: str, limits: Mapping[str, tuple[float, float]]
-) -> pl.DataFrame:
-    """Glucose from an export that writes values beyond the sensor's range as its limits."""
-    value, bound, (low, high) = pl.col("value"), pl.col("bound"), limits[unit]
-    clipped = (
-        pl.when(value.is_between(LOWEST_GLUCOSE[unit], low))
-        .then(pl.lit("low"))
-        .when(value.is_between(high, 2 * high))  # further out is no sensor's limit
-        .then(pl.lit("high"))
-    )
-    limit = pl.when(bound == "low").then(low).when(bound == "high").then(high)
-    return frame.with_columns(bound.fill_null(clipped)).with_columns(
-        value=pl.coalesce(limit, value), signal=pl.lit("glucose"), unit=pl.lit(unit)
-    )
+def is_absent(text: pl.Expr) -> pl.Expr:
+    return text.str.to_lowercase().is_in([*_ABSENT, ""]).fill_null(True)
 
 
 def unit_in(text: str) -> str | None:
@@ -116,7 +119,7 @@ def _read(cell: str, mark: DecimalMark | None) -> _Answer:
     text = unicodedata.normalize("NFKC", cell).strip().casefold().replace("−", "-")
     if not text or text in _ABSENT:
         return None, None, None, False
-    if bound := _BOUNDS.get(squeezed(text)):
+    if bound := BOUND_WORDS.get(squeezed(text)):
         return None, bound, None, False
     parts = _VALUE.fullmatch(text) if len(text) <= 64 else None
     if parts is None or (parts["unit"] and not unit_in(parts["unit"])):

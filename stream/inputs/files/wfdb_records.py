@@ -1,6 +1,6 @@
 """WFDB numerics records: a monitor's trends, as in MIMIC. Needs the `wfdb` extra."""
 
-from datetime import date, datetime, time
+from datetime import datetime, time
 from pathlib import Path
 from typing import Any
 
@@ -9,21 +9,14 @@ import polars as pl
 
 from vitalmend.stream.inputs.files.headers import squeezed
 from vitalmend.stream.inputs.files.source import Source, as_draft
+from vitalmend.stream.inputs.files.times import UNDATED
 from vitalmend.stream.inputs.payloads.entries import FIRST_YEAR, LAST_YEAR, YEARS
 from vitalmend.stream.readings import InputError
 from vitalmend.stream.signals import SIGNALS
 
-# The first channel present is read. PAPMean is pulmonary, and so is not here.
-_CHANNELS = {
-    "map": ("abpmean", "artmean"),
-    "map_cuff": ("nbpmean", "nibpmean"),
-    "heart_rate": ("hr", "pulse"),
-    "resp_rate": ("resp",),
-    "spo2": ("spo2",),
-}
-_CUFF_CHANNELS = ("nbpsys", "nbpdias", "nibpsys", "nibpdias", *_CHANNELS["map_cuff"])
+_CHANNELS = {name: signal.channels.split() for name, signal in SIGNALS.items()}
+_CUFF_CHANNELS = [word for name in SIGNALS if SIGNALS[name].cuff_of for word in _CHANNELS[name]]
 _FASTEST_HZ = 2
-_UNDATED = date(2000, 1, 1)
 
 
 def one_per_record(files: dict[Path, bool]) -> dict[Path, bool]:
@@ -73,14 +66,12 @@ def read_record(source: Source) -> pl.DataFrame:
             value=pl.Series(values.round(6)),
             signal=pl.lit(signal),
             # "mV" is only the format's default, and rates come as "bpm", "pm" or "rpm".
-            unit=pl.lit(
-                unit if signal.startswith("map") and unit != "mV" else SIGNALS[signal].unit
-            ),
+            unit=pl.lit(unit if SIGNALS[signal].other_unit and unit != "mV" else None, pl.String),
         )
-        if signal == "map_cuff":
+        if SIGNALS[signal].cuff_of:
             cuff = samples[:, [i for i, name in enumerate(names) if name in _CUFF_CHANNELS]]
             held = pl.Series(_unchanged(cuff) & ~np.isnan(values))
-            rows = source.leave_out(rows, pl.lit(held), "cuff values held between inflations")
+            rows = source.leave_out(rows, pl.lit(held), f"{signal} held between inflations")
         drafts.append(as_draft(rows.filter(pl.col("value").is_not_nan())))
     if not drafts:
         raise source.not_a_recording("the WFDB record has no channel such as HR, RESP or ABPMean")
@@ -110,8 +101,8 @@ def _parts(header: Path) -> list[Path]:
 
 def _start(about: Any, source: Source) -> datetime:
     if about.base_date is None:
-        source.note(f"the record has no date, so it starts on {_UNDATED}")
-    start = datetime.combine(about.base_date or _UNDATED, about.base_time or time())
+        source.note(f"the record has no date, so it starts on {UNDATED}")
+    start = datetime.combine(about.base_date or UNDATED, about.base_time or time())
     if not FIRST_YEAR <= start.year <= LAST_YEAR:
         raise source.error(YEARS)
     return start

@@ -6,8 +6,8 @@ from typing import Literal, TypeVar
 
 import msgspec
 
-from vitalmend.stream.readings import Reading, UnusableError
-from vitalmend.stream.signals import MG_DL, MMOL_L
+from vitalmend.stream.readings import Fault, Reading, UnusableError
+from vitalmend.stream.signals import GLUCOSE, MG_DL, MMOL_L
 from vitalmend.stream.time import moment
 
 Entry = Reading | UnusableError
@@ -19,10 +19,11 @@ YEARS = f"the year must be from {FIRST_YEAR} to {LAST_YEAR}"
 MAX_OFFSET_MINUTES = 18 * 60
 DEXCOM_RANGE = {MG_DL: (40.0, 400.0), MMOL_L: (2.2, 22.2)}
 # Receivers report their own faults as glucose values from 1 to 12 mg/dL.
-LOWEST_GLUCOSE = {MG_DL: 13.0, MMOL_L: 0.72}
+LOWEST_GLUCOSE = {MG_DL: GLUCOSE.lowest, MMOL_L: 0.72}
+WRONG_UNIT = "wrong_unit"
 
 _HAS_CLOCK = re.compile(r"\d{4}-?\d\d-?\d\d[Tt ]\d\d:?\d\d")
-_GLUCOSE_UNIT = re.compile(r"(mg[\W_]*dl)|mmol", re.IGNORECASE)
+_GLUCOSE_UNIT = re.compile(r"(mg[\W_]*dl|мг[\W_]*дл)|mmol|ммоль", re.IGNORECASE)
 
 
 class NotAReadingError(UnusableError):
@@ -30,6 +31,33 @@ class NotAReadingError(UnusableError):
 
     def __init__(self, what: str) -> None:
         super().__init__("not_a_reading", what)
+
+
+class AbsentError(UnusableError):
+    """The sender says that it has no value, as a monitor does between a cuff's inflations."""
+
+    def __init__(self, detail: str) -> None:
+        super().__init__("no_value", detail)
+
+
+class blaming:  # noqa: N801 - named like contextlib's managers
+    """Gives an error raised inside a `fault`. Its `time` may be set once that is known."""
+
+    def __init__(self, subject: str, signal: str | None, time: datetime | None = None) -> None:
+        self._fault = Fault(subject, signal, time, "")
+
+    def __enter__(self) -> Fault:
+        return self._fault
+
+    def __exit__(self, kind: object, error: object, trace: object) -> None:
+        is_sound = isinstance(error, NotAReadingError | AbsentError)
+        if isinstance(error, UnusableError) and not is_sound:
+            self._fault.detail = str(error)
+            error.fault = self._fault
+
+
+def withdrawal(subject: str, signal: str, time: datetime, source: str | None) -> Reading:
+    return Reading(subject, signal, time, None, source=source, corrects=True)
 
 
 def shaped(document: object, kind: type[T], what: str) -> T:
@@ -80,7 +108,7 @@ def glucose_unit_in(text: str) -> str | None:
     return found and (MG_DL if found[1] else MMOL_L)
 
 
-def dexcom_reading(time: datetime, value: Value, unit: str, source: str) -> Reading:
+def dexcom_reading(time: datetime, value: Value, unit: str, source: str | None) -> Reading:
     """Glucose in Dexcom's coding, which Nightscout shares: faults, then Low, values and High."""
     low, high = DEXCOM_RANGE[unit]
     if not isinstance(value, str):
@@ -91,4 +119,4 @@ def dexcom_reading(time: datetime, value: Value, unit: str, source: str) -> Read
         elif value > high:
             value = "high"
     limit = low if value == "low" else high if value == "high" else None
-    return Reading("", "glucose", time, value, unit, source=source, limit=limit)
+    return Reading("", GLUCOSE.name, time, value, unit, source=source, limit=limit)

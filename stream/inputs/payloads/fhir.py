@@ -1,118 +1,63 @@
 """FHIR R4 Observations, alone or in Bundles."""
 
-import re
 from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
-from typing import Annotated, Any
 
-import msgspec
+from msgspec.structs import replace
 
-from vitalmend.stream.inputs.payloads.codes import SIGNAL_OF_CODE, UNIT_OF_CODE, unit_named
+from vitalmend.stream.inputs.payloads.codes import (
+    ANY_MEAN,
+    ANY_PRESSURE,
+    CUFF_SIGNAL,
+    PRESSURE_PANELS,
+    SIGNAL_OF_CODE,
+    UNIT_OF_CODE,
+    best_code,
+    unit_named,
+)
 from vitalmend.stream.inputs.payloads.entries import (
     LAST_YEAR,
     YEARS,
+    AbsentError,
     Entry,
     NotAReadingError,
     Value,
+    blaming,
     glucose_unit_in,
     iso_time,
     shaped,
+    withdrawal,
+)
+from vitalmend.stream.inputs.payloads.fhir_resources import (
+    Bundle,
+    Component,
+    Observation,
+    Period,
+    Quantity,
+    Resource,
+    SampledData,
+    source_of,
+    subject_of,
 )
 from vitalmend.stream.readings import Reading, UnusableError
-
-Resource = dict[str, Any]
+from vitalmend.stream.signals import SIGNALS
 
 _LONGEST_PERIOD = timedelta(minutes=15)  # one value for longer than this is a summary
 _BOUNDS: dict[str, Value] = {"<": "low", "<=": "low", ">": "high", ">=": "high"}
-_PATIENT = re.compile(r"((?:.*/)?Patient/[^/\s]+)(?:/_history/[^/]+)?")
-_BY_IDENTIFIER = re.compile(r"Patient\?identifier=([^&]+)")
-
-
-class _Element(msgspec.Struct, rename="camel"):
-    pass
-
-
-class _Coding(_Element):
-    code: str = ""
-
-
-class _Concept(_Element):
-    coding: list[_Coding] = []
-
-
-class _Quantity(_Element):
-    value: float | None = None
-    comparator: str | None = None
-    code: str | None = None
-    unit: str | None = None
-
-
-class _SampledData(_Element):
-    origin: _Quantity
-    period: Annotated[float, msgspec.Meta(gt=0, le=86_400_000)]  # milliseconds
-    factor: float = 1.0
-    lower_limit: float | None = None
-    upper_limit: float | None = None
-    dimensions: Annotated[int, msgspec.Meta(ge=1, le=1)] = 1
-    data: str = ""
-
-
-class _Period(_Element):
-    start: str | None = None
-    end: str | None = None
-
-
-class _Identifier(_Element):
-    system: str | None = None
-    value: str | None = None
-
-
-class _Reference(_Element):
-    reference: str | None = None
-    type: str | None = None
-    identifier: _Identifier | None = None
-
-
-class _Component(_Element):
-    code: _Concept
-    value_quantity: _Quantity | None = None
-    value_sampled_data: _SampledData | None = None
-
-
-class _Observation(_Component):
-    status: str | None = None
-    subject: _Reference | None = None
-    effective_date_time: str | None = None
-    effective_instant: str | None = None
-    effective_period: _Period | None = None
-    component: list[_Component] = []
-    contained: list[Resource] = []
-
-
-class _Patient(_Element):
-    id: str | None = None
-    identifier: Annotated[list[_Identifier], msgspec.Meta(max_length=100)] = []
-
-
-class _BundleEntry(_Element):
-    full_url: str | None = None
-    resource: Resource | None = None
-
-
-class _Bundle(_Element):
-    entry: list[_BundleEntry] = []
+_WITHDRAWN = ("entered-in-error", "cancelled")
+_CORRECTED = ("amended", "corrected")
 
 
 def resource_entries(resource: Resource, bundled: Mapping[str, Resource]) -> Iterator[Entry]:
     """`bundled` holds the other resources of the Bundle, by their full URL."""
     try:
         if resource.get("resourceType") == "Bundle":
-            entries = shaped(resource, _Bundle, "the Bundle").entry
+            entries = shaped(resource, Bundle, "the Bundle").entry
             bundled = {e.full_url: e.resource for e in entries if e.full_url and e.resource}
             for entry in entries:
                 yield from resource_entries(entry.resource or {}, bundled)
         elif resource.get("resourceType") == "Observation":
-            observation = shaped(resource, _Observation, "the Observation")
+            observation = _observation(resource, bundled)
             yield from _observation_entries(observation, bundled)
         else:
             yield NotAReadingError("FHIR resources other than Observations")
@@ -120,57 +65,92 @@ def resource_entries(resource: Resource, bundled: Mapping[str, Resource]) -> Ite
         yield error
 
 
+def _observation(resource: Resource, bundled: Mapping[str, Resource]) -> Observation:
+    try:
+        return shaped(resource, Observation, "the Observation")
+    except UnusableError:
+        named = {name: resource[name] for name in ("code", "subject") if name in resource}
+        known = shaped(named, Observation, "the Observation")
+        if code := best_code(known.code.codes):
+            with blaming(subject_of(known, bundled), SIGNAL_OF_CODE[code]):
+                raise
+        raise
+
+
 def _observation_entries(
-    observation: _Observation, bundled: Mapping[str, Resource]
+    observation: Observation, bundled: Mapping[str, Resource]
 ) -> Iterator[Entry]:
-    parts = [
-        (part, code) for part in (observation, *observation.component) if (code := _code(part))
-    ]
+    every_part = (observation, *observation.component)
+    parts = [(part, code) for part in every_part if (code := best_code(part.code.codes))]
     if not parts:
         raise NotAReadingError("Observations of other things")
-    if (observation.status or "").lower() in ("entered-in-error", "cancelled"):
-        raise UnusableError("withdrawn", "the Observation is cancelled or was entered in error")
-    subject, time = _subject(observation, bundled), _time(observation)
+    subject, source = subject_of(observation, bundled), source_of(observation, bundled)
+    status = (observation.status or "").strip().lower()
+    by_cuff = _is_by_cuff(observation, [code for _, code in parts])
     for part, code in parts:
-        quantity = part.value_quantity
-        if part.value_sampled_data:
-            yield from _samples(subject, code, time, part.value_sampled_data)
-        elif quantity is None or quantity.value is None:
-            yield UnusableError("no_value", "the Observation's value is absent")
-        elif _is_summary(observation):
-            yield NotAReadingError("Observations that sum up more than 15 minutes")
-        elif quantity.comparator and quantity.comparator not in _BOUNDS:
-            yield UnusableError("invalid_value", "the comparator is not <, <=, >= or >")
-        else:
-            value = _BOUNDS.get(quantity.comparator or "", quantity.value)
-            limit = quantity.value if quantity.comparator else None
-            signal, unit = SIGNAL_OF_CODE[code], _unit(quantity, code)
-            yield Reading(subject, signal, time, value, unit, source="fhir", limit=limit)
+        signal = SIGNAL_OF_CODE[code]
+        if by_cuff and code in ANY_PRESSURE:
+            signal = CUFF_SIGNAL[signal]
+        try:
+            with blaming(subject, signal) as lost:
+                lost.time = _time(observation)
+                blank = withdrawal(subject, signal, lost.time, source)
+                if part.value_sampled_data:
+                    yield from _samples(blank, code, status, part.value_sampled_data)
+                elif _is_summary(observation):
+                    raise NotAReadingError("Observations that sum up more than 15 minutes")
+                else:
+                    yield _single(blank, code, status, part)
+        except UnusableError as error:
+            yield error
 
 
-def _code(part: _Component) -> str | None:
-    codes = [coding.code for coding in part.code.coding if coding.code in SIGNAL_OF_CODE]
-    # A cuff's reading also carries the general code for mean pressure.
-    return max(codes, key=lambda code: SIGNAL_OF_CODE[code] == "map_cuff", default=None)
+def _is_by_cuff(observation: Observation, codes: list[str]) -> bool:
+    """Whether the pressures that do not say how they were taken are a cuff's."""
+    if specific := [code for code in codes if code not in ANY_PRESSURE]:
+        return any(SIGNALS[SIGNAL_OF_CODE[code]].cuff_of for code in specific)
+    # Systolic over diastolic, with no mean, is how a cuff's reading is charted.
+    return ANY_MEAN not in codes and any(code in PRESSURE_PANELS for code in observation.code.codes)
 
 
-def _unit(quantity: _Quantity, code: str) -> str | None:
+def _single(blank: Reading, code: str, status: str, part: Component) -> Reading:
+    """`blank` is the withdrawal of this part's reading."""
+    quantity, corrects = part.value_quantity or Quantity(), status in _CORRECTED
+    if status in _WITHDRAWN or (corrects and quantity.value is None):
+        return blank
+    if quantity.value is None:
+        absent = AbsentError("the Observation's value is absent")
+        is_error = part.data_absent_reason and "error" in part.data_absent_reason.codes
+        raise UnusableError(absent.reason, str(absent)) if is_error else absent
+    if quantity.comparator and quantity.comparator not in _BOUNDS:
+        raise UnusableError("invalid_value", "the comparator is not <, <=, >= or >")
+    return replace(
+        blank,
+        value=_BOUNDS.get(quantity.comparator or "", quantity.value),
+        limit=quantity.value if quantity.comparator else None,
+        unit=_unit(quantity, code),
+        corrects=corrects,
+    )
+
+
+def _unit(quantity: Quantity, code: str) -> str | None:
     if quantity.code:
         return unit_named(quantity.code)
     if code in UNIT_OF_CODE:
         return glucose_unit_in(quantity.unit or "") or UNIT_OF_CODE[code]
-    # Free text for a rate has countless spellings of one unit; for a pressure it may be kPa.
-    return quantity.unit if SIGNAL_OF_CODE[code].startswith("map") else None
+    # Free text for a rate has countless spellings of one unit; a pressure may be in kPa.
+    has_two_units = SIGNALS[SIGNAL_OF_CODE[code]].other_unit
+    return unit_named(quantity.unit) if quantity.unit and has_two_units else None
 
 
-def _time(observation: _Observation) -> datetime:
-    period = observation.effective_period or _Period()
+def _time(observation: Observation) -> datetime:
+    period = observation.effective_period or Period()
     return iso_time(
         observation.effective_date_time or observation.effective_instant or period.start or ""
     )
 
 
-def _is_summary(observation: _Observation) -> bool:
+def _is_summary(observation: Observation) -> bool:
     period = observation.effective_period
     if not (period and period.start and period.end):
         return False
@@ -180,62 +160,33 @@ def _is_summary(observation: _Observation) -> bool:
     return end - start > _LONGEST_PERIOD
 
 
-def _samples(subject: str, code: str, start: datetime, sampled: _SampledData) -> Iterator[Entry]:
-    signal, unit = SIGNAL_OF_CODE[code], _unit(sampled.origin, code)
+def _samples(blank: Reading, code: str, status: str, sampled: SampledData) -> Iterator[Entry]:
+    unit, cadence_s = _unit(sampled.origin, code), sampled.period / 1000
+    usual = replace(blank, unit=unit, cadence_s=cadence_s, corrects=status in _CORRECTED)
     for index, word in enumerate(sampled.data.split()):
-        time = start + timedelta(milliseconds=index * sampled.period)
+        time = blank.time + timedelta(milliseconds=index * sampled.period)
         if time.year > LAST_YEAR:
             raise UnusableError("invalid_time", YEARS)
-        value: Value
-        limit = None
-        if word == "L":
-            value, limit = "low", sampled.lower_limit
-        elif word == "U":
-            value, limit = "high", sampled.upper_limit
-        elif word == "E":
-            yield UnusableError("device_error", "the sample is marked as an error")
+        if status in _WITHDRAWN or (usual.corrects and word == "E"):
+            yield replace(blank, time=time)
             continue
+        try:
+            with blaming(blank.subject, blank.signal, time):
+                value, limit = _sample(word, sampled)
+        except UnusableError as error:
+            yield error
         else:
-            try:
-                value = round((sampled.origin.value or 0.0) + sampled.factor * float(word), 9)
-            except ValueError:
-                yield UnusableError("invalid_value", "the sample is not a number, L, U or E")
-                continue
-        yield Reading(subject, signal, time, value, unit, sampled.period / 1000, "fhir", limit)
+            yield replace(usual, time=time, value=value, limit=limit)
 
 
-def _subject(observation: _Observation, bundled: Mapping[str, Resource]) -> str:
-    """The patient, or "". A location, a device or a group is nobody."""
-    subject = observation.subject or _Reference()
-    if subject.type not in (None, "Patient"):
-        return ""
-    reference = (subject.reference or "").strip()
-    if named := _PATIENT.fullmatch(reference) or _BY_IDENTIFIER.fullmatch(reference):
-        return named[1]
-    if reference.startswith("#"):
-        inside = (r for r in observation.contained if r.get("id") == reference[1:])
-        # A contained resource's id means nothing outside its container.
-        return _patient_name({**next(inside, {}), "id": None})
-    if reference in bundled:
-        target = bundled[reference]
-        return _patient_name(target) or (
-            reference if target.get("resourceType") == "Patient" else ""
-        )
-    if subject.identifier and (not reference or reference.startswith("urn:")):
-        return _token(subject.identifier)
-    return reference if reference.startswith("urn:") else ""
-
-
-def _patient_name(resource: Resource) -> str:
-    if resource.get("resourceType") != "Patient":
-        return ""
-    patient = shaped(resource, _Patient, "the Patient")
-    if patient.id:
-        return f"Patient/{patient.id}"
-    return next(filter(None, map(_token, patient.identifier)), "")
-
-
-def _token(identifier: _Identifier) -> str:
-    if not identifier.value:
-        return ""
-    return f"{identifier.system}|{identifier.value}" if identifier.system else identifier.value
+def _sample(word: str, sampled: SampledData) -> tuple[Value, float | None]:
+    if word == "L":
+        return "low", sampled.lower_limit
+    if word == "U":
+        return "high", sampled.upper_limit
+    if word == "E":
+        raise UnusableError("device_error", "the sample is marked as an error")
+    try:
+        return round((sampled.origin.value or 0.0) + sampled.factor * float(word), 9), None
+    except ValueError:
+        raise UnusableError("invalid_value", "the sample is not a number, L, U or E") from None

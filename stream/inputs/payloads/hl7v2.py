@@ -2,13 +2,32 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime, tzinfo
+from itertools import islice
 
 import hl7
 
-from vitalmend.stream.inputs.payloads.codes import PULSE, SIGNAL_OF_CODE, UNIT_OF_CODE, unit_named
-from vitalmend.stream.inputs.payloads.entries import Entry, NotAReadingError, Value, iso_time
-from vitalmend.stream.readings import MAX_READINGS_PER_MESSAGE, Reading, UnusableError
+from vitalmend.stream.inputs.payloads.codes import (
+    PULSE,
+    SIGNAL_OF_CODE,
+    UNIT_OF_CODE,
+    best_code,
+    unit_named,
+)
+from vitalmend.stream.inputs.payloads.devices import serial_source
+from vitalmend.stream.inputs.payloads.entries import (
+    AbsentError,
+    Entry,
+    NotAReadingError,
+    Value,
+    blaming,
+    iso_time,
+    withdrawal,
+)
+from vitalmend.stream.readings import MAX_READINGS_PER_MESSAGE, Fault, Reading, UnusableError
+
+START = re.compile(rb"\s*(MSH|FHS|BHS)")  # \s takes in MLLP's start byte
 
 _SEGMENT_END = re.compile(r"[\r\n\x0b\x1c]")  # MLLP's frame, and line ends as editors save them
 _MENTIONS_SIGNAL = re.compile("|".join(SIGNAL_OF_CODE))
@@ -18,7 +37,6 @@ _UNUSABLE_FLAGS = frozenset({"INV", "NAV", "OFF", "QUES", "CAL", "TEST", "DEMO"}
 _BOUNDS: dict[str, Value] = {"<": "low", "<=": "low", ">": "high", ">=": "high"}
 _MAX_SEGMENT_LENGTH = 16_384
 _MAX_DELIMITERS = 50_000
-_MALFORMED = "the HL7 message cannot be parsed"
 
 
 def messages_in(text: str) -> Iterator[tuple[int, list[str]]]:
@@ -37,7 +55,35 @@ def messages_in(text: str) -> Iterator[tuple[int, list[str]]]:
         yield start, segments
 
 
+def patients_in(text: str, most: int) -> list[str]:
+    """Whom the first messages name, whatever else is wrong with them."""
+    patients = (_named_patient(segments) for _, segments in islice(messages_in(text), most))
+    return list(filter(None, patients))
+
+
+def _named_patient(segments: list[str]) -> str:
+    pid = next((segment for segment in segments if segment.startswith("PID")), "")
+    with suppress(Exception):  # the library signals bad input with assertions and index errors
+        message = hl7.parse(f"{segments[0][:_MAX_SEGMENT_LENGTH]}\r{pid[:_MAX_SEGMENT_LENGTH]}")
+        return _patient(message, message[1])
+    return ""
+
+
 def message_entries(segments: list[str]) -> list[Entry]:
+    try:
+        message = _parsed(segments)
+    except UnusableError as error:
+        error.fault = Fault(_named_patient(segments), None, None, str(error))
+        return [error]
+    header = message[0]
+    if _get(header, 9).upper() != "ORU":
+        return [NotAReadingError("HL7 messages other than ORU")]
+    if _get(header, 11) in ("T", "D"):
+        return [UnusableError("test_data", "MSH-11 marks the message as training or debugging")]
+    return _observations(message) or [NotAReadingError("HL7 messages with none of our signals")]
+
+
+def _parsed(segments: list[str]) -> hl7.Message:
     # Parsing is the costly step, and most of a monitor's message is of no use here.
     wanted = [
         segment
@@ -47,25 +93,19 @@ def message_entries(segments: list[str]) -> list[Entry]:
     ]
     results = sum(segment.startswith("OBX") for segment in wanted)
     if results > MAX_READINGS_PER_MESSAGE or max(map(len, wanted)) > _MAX_SEGMENT_LENGTH:
-        return [UnusableError("too_large", "the HL7 message has too many or too long segments")]
+        raise UnusableError("too_large", "the HL7 message has too many or too long segments")
     text = "\r".join(wanted)
     if sum(map(text.count, f"\r{text[3:8]}")) > _MAX_DELIMITERS:  # each is an object to the parser
-        return [UnusableError("too_large", "the HL7 message has too many fields")]
+        raise UnusableError("too_large", "the HL7 message has too many fields")
     try:
-        message = hl7.parse(text)
-    except Exception:  # the library signals bad input with assertions and index errors
-        return [UnusableError("malformed", _MALFORMED)]
-    header = message[0]
-    if _get(header, 9).upper() != "ORU":
-        return [NotAReadingError("HL7 messages other than ORU")]
-    if _get(header, 11) in ("T", "D"):
-        return [UnusableError("test_data", "MSH-11 marks the message as training or debugging")]
-    return _observations(message) or [NotAReadingError("HL7 messages with none of our signals")]
+        return hl7.parse(text)
+    except Exception:
+        raise UnusableError("malformed", "the HL7 message cannot be parsed") from None
 
 
 def _observations(message: hl7.Message) -> list[Entry]:
     entries: list[Entry] = []
-    pulses: list[Reading] = []
+    pulses: list[Entry] = []
     subject = request_time = ""
     try:
         zone = _time(_get(message[0], 7), None).tzinfo  # the default for the whole message
@@ -77,18 +117,47 @@ def _observations(message: hl7.Message) -> list[Entry]:
             subject, request_time = _patient(message, segment), ""
         elif kind == "OBR":
             request_time = _get(segment, 7)
-        elif code := next((c for n in (1, 4) if (c := _get(segment, 3, n)) in SIGNAL_OF_CODE), ""):
+        elif code := best_code(_get(segment, 3, component) for component in (1, 4)):
+            entry: Entry
             try:
-                value, limit = _value(segment)
-                time = _time(_get(segment, 14) or request_time, zone)
+                with blaming(subject, SIGNAL_OF_CODE[code]) as lost:
+                    lost.time = _time(_get(segment, 14) or request_time, zone)
+                    entry = _reading(segment, subject, code, lost.time)
             except UnusableError as error:
-                entries.append(error)
-                continue
-            unit = unit_named(_get(segment, 6) or _get(segment, 6, 2)) or UNIT_OF_CODE.get(code)
-            reading = Reading(subject, SIGNAL_OF_CODE[code], time, value, unit, None, "hl7", limit)
-            (pulses if code == PULSE else entries).append(reading)
-    with_ecg = {e.subject for e in entries if isinstance(e, Reading) and e.signal == "heart_rate"}
-    return entries + [pulse for pulse in pulses if pulse.subject not in with_ecg]
+                entry = error
+            (pulses if code == PULSE else entries).append(entry)
+    return _with_pulses(entries, pulses) if pulses else entries
+
+
+def _with_pulses(entries: list[Entry], pulses: list[Entry]) -> list[Entry]:
+    """The oximeter stands in for the ECG. While either works, the heart rate is not lost."""
+    signal = SIGNAL_OF_CODE[PULSE]
+
+    def with_rate(among: list[Entry]) -> set[str]:
+        readings = (entry for entry in among if isinstance(entry, Reading))
+        return {one.subject for one in readings if one.signal == signal and one.value is not None}
+
+    with_ecg = with_rate(entries)
+    entries += [p for p in pulses if not isinstance(p, Reading) or p.subject not in with_ecg]
+    with_either = with_rate(entries)
+    for error in (entry for entry in entries if isinstance(entry, UnusableError)):
+        if error.fault and error.fault.signal == signal and error.fault.subject in with_either:
+            error.fault = None
+    return entries
+
+
+def _reading(obx: hl7.Segment, subject: str, code: str, time: datetime) -> Reading:
+    signal, status = SIGNAL_OF_CODE[code], _get(obx, 11).upper()
+    source = serial_source(_get(obx, 18) or _get(obx, 18, 3))
+    if status in ("D", "W") or (status == "C" and not (_get(obx, 5) or _get(obx, 5, 2))):
+        return withdrawal(subject, signal, time, source)
+    value, limit = _value(obx)
+    unit = unit_named(_get(obx, 6) or _get(obx, 6, 2)) or UNIT_OF_CODE.get(code)
+    return Reading(subject, signal, time, value, unit, None, source, limit, corrects=status == "C")
+
+
+def _flags(obx: hl7.Segment) -> set[str]:
+    return {_get(obx, 8, 1, repeat).upper() for repeat in _repeats(obx, 8)}
 
 
 def _get(
@@ -126,18 +195,15 @@ def _unescaped(message: hl7.Message, text: str) -> str:
 
 
 def _value(obx: hl7.Segment) -> tuple[Value, float | None]:
-    flags = {_get(obx, 8, 1, repeat).upper() for repeat in _repeats(obx, 8)}
-    status = _get(obx, 11).upper()
-    if status in ("D", "W"):
-        raise UnusableError("withdrawn", "OBX-11 marks the value as deleted or wrong")
+    flags = _flags(obx)
     if unusable := flags & _UNUSABLE_FLAGS:
         raise UnusableError("device_error", f"OBX-8 flags the value as {min(unusable)}")
     kind = _get(obx, 2).upper()
     comparator, number = (_get(obx, 5), _get(obx, 5, 2)) if kind == "SN" else ("", _get(obx, 5))
     # "L" and "H" only mean abnormal. "<" and ">" mean off the scale.
     bound = next((_BOUNDS[mark] for mark in (comparator, *sorted(flags)) if mark in _BOUNDS), None)
-    if status == "X" or not (number or bound):
-        raise UnusableError("no_value", "the OBX segment has no usable value")
+    if _get(obx, 11).upper() == "X" or not (number or bound):
+        raise AbsentError("the OBX segment has no usable value")
     if bound and not number:
         return bound, None
     is_single = not _get(obx, 5, 3 if kind == "SN" else 2) and len(_repeats(obx, 5)) == 1
