@@ -20,7 +20,7 @@ from vitalmend.stream.inputs.files.vendors.layout import (
     named,
     with_unit,
 )
-from vitalmend.stream.inputs.files.vendors.ranges import MARKED, Range
+from vitalmend.stream.inputs.files.vendors.ranges import MARKED, Range, in_mg_dl
 from vitalmend.stream.inputs.payloads.nightscout import XDRIP_ERROR
 
 _GLUCOSE, _KIND = pl.col("glucose"), pl.col("kind").str.to_lowercase()
@@ -55,8 +55,7 @@ def _clarity_column(pattern: str, place: int) -> Finder:
 def _clarity_glucose() -> pl.Expr:
     """The only words among the values are Low and High. Those beside an unknown one say which."""
     number = _GLUCOSE.str.replace(",", ".").cast(pl.Float64, strict=False)
-    level = pl.when(pl.col("ticks").is_not_null()).then(number)
-    level *= pl.when(pl.col("unit") == "mmol/L").then(18).otherwise(1)
+    level = pl.when(pl.col("ticks").is_not_null()).then(in_mg_dl(number))
     near = pl.coalesce(level.fill_null(strategy="forward"), level.fill_null(strategy="backward"))
     is_word = _GLUCOSE.str.contains(r"^\p{L}[\p{L}\p{M} ]*$") & ~_GLUCOSE.str.contains(
         f"(?i)^({'|'.join(BOUND_WORDS)}|na|nan|null|none|err|error)$"

@@ -14,6 +14,7 @@ from vitalmend.stream.inputs.files.times import at_offsets, joined, reject_untim
 from vitalmend.stream.inputs.files.values import unit_in, with_values
 from vitalmend.stream.inputs.files.vendors.ranges import (
     Range,
+    in_mg_dl,
     with_range,
     with_whole_mg_dl_restored,
 )
@@ -131,7 +132,7 @@ def _with_units(rows: pl.DataFrame) -> pl.DataFrame:
 def _range(vendor: Vendor, head: Head, rows: pl.DataFrame) -> Range:
     if vendor.narrower and re.search(vendor.narrower[0], head.above):
         narrower = vendor.narrower[1]
-        level = pl.col("value") * pl.when(pl.col("unit") == MMOL_L).then(18).otherwise(1)
+        level = in_mg_dl(pl.col("value"))
         if not rows.select((level < narrower.low).any()).item():  # else an older sensor took part
             return narrower
     return vendor.range

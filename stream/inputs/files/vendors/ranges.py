@@ -13,7 +13,14 @@ _EXACT_MG_DL_PER_MMOL_L = 18.01559  # as Tidepool and Apple convert
 
 _VALUE, _BOUND = pl.col("value"), pl.col("bound")
 _IN_MMOL = pl.col("unit") == MMOL_L
-_LEVEL = pl.when(_IN_MMOL).then(_VALUE * _EXACT_MG_DL_PER_MMOL_L).otherwise(_VALUE)
+
+
+def in_mg_dl(value: pl.Expr) -> pl.Expr:
+    """For rows that have a `unit`."""
+    return pl.when(_IN_MMOL).then(value * _EXACT_MG_DL_PER_MMOL_L).otherwise(value)
+
+
+_LEVEL = in_mg_dl(_VALUE)
 
 
 @dataclass(frozen=True)
