@@ -13,7 +13,8 @@ RUN python -m venv /opt/vitalmend \
 
 FROM python:3.11-slim-bookworm
 COPY --from=build /opt/vitalmend /opt/vitalmend
-RUN useradd --uid 10001 --user-group --no-create-home vitalmend
+RUN useradd --uid 10001 --user-group --no-create-home vitalmend \
+    && install -d -m 700 -o 10001 -g 10001 /var/lib/vitalmend
 USER 10001:10001
 ENV PATH=/opt/vitalmend/bin:$PATH VITALMEND_DEVICE=cpu VITALMEND_WEB_PORT=6066
 EXPOSE 6066

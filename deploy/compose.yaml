@@ -2,6 +2,10 @@
 #
 #   export VITALMEND_WEB_TOKEN=$(openssl rand -hex 24)
 #   docker compose -f deploy/compose.yaml up --build
+#
+# Or the agent alone, with no Kafka:
+#
+#   docker compose -f deploy/compose.yaml up --build --detach serve
 name: vitalmend
 
 x-vitalmend: &vitalmend
@@ -55,7 +59,7 @@ services:
       VITALMEND_BROKER: kafka:19092
       VITALMEND_WEB_BIND: 0.0.0.0
       VITALMEND_WEB_TOKEN: ${VITALMEND_WEB_TOKEN:?set it to the output of openssl rand -hex 24}
-    healthcheck:
+    healthcheck: &ready
       test:
         - CMD
         - python
@@ -84,6 +88,30 @@ services:
       VITALMEND_BROKER: kafka:19092
       VITALMEND_NIGHTSCOUT_TOKEN: ${VITALMEND_NIGHTSCOUT_TOKEN:-}
 
+  serve:
+    <<: *vitalmend
+    profiles: [serve]
+    command: [serve, --store, /var/lib/vitalmend]
+    # Set VITALMEND_PUBLISH=0.0.0.0 for phones to reach the page or to upload.
+    ports: ["${VITALMEND_PUBLISH:-127.0.0.1}:6066:6066"]
+    volumes: ["store:/var/lib/vitalmend"]
+    stop_grace_period: 30s
+    healthcheck: *ready
+    environment:
+      VITALMEND_WEB_BIND: 0.0.0.0
+      VITALMEND_WEB_TOKEN: ${VITALMEND_WEB_TOKEN:?set it to the output of openssl rand -hex 24}
+      VITALMEND_WEB_HOSTS: ${VITALMEND_WEB_HOSTS:-}
+      VITALMEND_NIGHTSCOUT: ${VITALMEND_NIGHTSCOUT:-}
+      VITALMEND_NIGHTSCOUT_TOKEN: ${VITALMEND_NIGHTSCOUT_TOKEN:-}
+      VITALMEND_DEXCOM: ${VITALMEND_DEXCOM:-}
+      VITALMEND_DEXCOM_PASSWORD: ${VITALMEND_DEXCOM_PASSWORD:-}
+      VITALMEND_DEXCOM_REGION: ${VITALMEND_DEXCOM_REGION:-}
+      VITALMEND_NOTIFY: ${VITALMEND_NOTIFY:-}
+      VITALMEND_HEARTBEAT_URL: ${VITALMEND_HEARTBEAT_URL:-}
+      VITALMEND_DISPLAY_UNIT: ${VITALMEND_DISPLAY_UNIT:-}
+      VITALMEND_PAGE_URL: ${VITALMEND_PAGE_URL:-}
+      VITALMEND_TZ: ${VITALMEND_TZ:-}
+
   prometheus:
     image: prom/prometheus:v3.5.0
     restart: unless-stopped
@@ -93,3 +121,4 @@ services:
 volumes:
   kafka:
   prometheus:
+  store:

@@ -12,6 +12,7 @@ import kubernetes_validate
 import pytest
 import yaml
 
+from vitalmend.agent.serve.settings import ServeSettings
 from vitalmend.agent.worker.settings import RunSettings
 
 ROOT = Path(__file__).parents[2]
@@ -33,11 +34,11 @@ def passes(tool, *arguments, **environment):
     return result
 
 
-def settings_from(variables, monkeypatch):
+def settings_from(variables, monkeypatch, kind=RunSettings):
     for name, value in variables.items():
-        assert name.removeprefix("VITALMEND_").lower() in RunSettings.model_fields
+        assert name.removeprefix("VITALMEND_").lower() in kind.model_fields
         monkeypatch.setenv(name, str(value))
-    return RunSettings()
+    return kind()
 
 
 def assignments(text):
@@ -56,7 +57,7 @@ def test_compose_is_valid_and_publishes_on_loopback_alone(monkeypatch):
     output = passes("docker-compose", *arguments, VITALMEND_WEB_TOKEN=TOKEN).stdout
     services = json.loads(output)["services"]
 
-    assert set(services) == {"kafka", "agent", "feed", "nightscout", "prometheus"}
+    assert set(services) == {"kafka", "agent", "feed", "nightscout", "serve", "prometheus"}
     ports = [port for service in services.values() for port in service.get("ports", ())]
     assert {port["host_ip"] for port in ports} == {"127.0.0.1"}
     mounts = [mount for service in services.values() for mount in service.get("volumes", ())]
@@ -64,6 +65,12 @@ def test_compose_is_valid_and_publishes_on_loopback_alone(monkeypatch):
     settings = settings_from(services["agent"]["environment"], monkeypatch)
     listeners = services["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"]
     assert f"://{settings.broker}," in listeners
+
+    serve = services["serve"]
+    assert "depends_on" not in serve
+    assert settings_from(serve["environment"], monkeypatch, ServeSettings).web_token
+    assert serve["volumes"][0]["target"] == serve["command"][-1]
+    assert f"-o 10001 -g 10001 {serve['command'][-1]}" in (DEPLOY / "Dockerfile").read_text()
 
 
 def test_compose_does_not_start_without_a_token():
@@ -77,9 +84,9 @@ def test_prometheus_takes_its_config_and_the_rules_fire_when_they_should():
     passes("promtool", "test", "rules", Path(__file__).with_name("alerts_test.yml"))
 
 
-def test_the_unit_is_valid(tmp_path):
-    unit = tmp_path / "vitalmend.service"
-    text = (DEPLOY / "systemd/vitalmend.service").read_text()
+@pytest.mark.parametrize("name", ["vitalmend.service", "vitalmend-serve.service"])
+def test_the_unit_is_valid(tmp_path, name):
+    unit, text = tmp_path / name, (DEPLOY / "systemd" / name).read_text()
     unit.write_text(text.replace("/opt/vitalmend/bin", str(Path(sys.executable).parent)))
     # An unknown key or a bad value is only a warning.
     assert unit.name not in passes("systemd-analyze", "verify", unit).stderr
@@ -88,6 +95,14 @@ def test_the_unit_is_valid(tmp_path):
 def test_the_units_settings_are_the_workers(monkeypatch):
     variables = assignments((DEPLOY / "systemd/vitalmend.env").read_text())
     assert settings_from(variables, monkeypatch).web_port == 6066
+
+
+def test_the_settings_that_a_lone_box_offers_can_all_be_switched_on(monkeypatch):
+    text = (DEPLOY / "systemd/serve.env").read_text().replace("#VITALMEND", "VITALMEND")
+    variables = assignments(text) | {"VITALMEND_WEB_TOKEN": TOKEN}
+    settings = settings_from(variables, monkeypatch, ServeSettings)
+    assert settings.nightscout_accounts()
+    assert settings.recipients()
 
 
 def test_the_manifests_match_the_kubernetes_schema():
