@@ -1,6 +1,7 @@
 """Input messages, and how they become arrivals for the engine or rejections."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -99,25 +100,16 @@ class _Item(msgspec.Struct, gc=False):
     resource_type: msgspec.Raw = msgspec.field(default=msgspec.Raw(), name="resourceType")
 
 
-class _Document(_Item, gc=False):
-    records: list[_Item] = []
-
-
-_skim = msgspec.json.Decoder(list[_Item] | _Document).decode
+_skim = msgspec.json.Decoder(list[_Item]).decode
 
 
 def subjects_in(record: Record, decoder: Decoder) -> set[str]:
-    """Everyone whom the message may concern. Where it can, it finds them without decoding it."""
-    keyed = (record.key or b"").decode(errors="replace")
-    try:
-        document = _skim(record.value or b"")
-    except (msgspec.DecodeError, ValueError, RecursionError):
-        pass
-    else:
-        items = document if isinstance(document, list) else [document, *document.records]
+    """Everyone whom the message may concern. A backfill's array is skimmed, and not decoded."""
+    with suppress(msgspec.DecodeError, ValueError, RecursionError):
+        items = _skim(record.value or b"")
         if not any(item.resource_type for item in items):
             named = {str(item.subject) for item in items if item.subject is not None}
-            return (named | {keyed}) - {""}
+            return {*named, (record.key or b"").decode(errors="replace")} - {""}
     entries = decoder.decode(record.value, record.key, record.timestamp)
     about = (entry if isinstance(entry, Reading) else entry.fault for entry in entries)
     return {one.subject for one in about if one is not None}

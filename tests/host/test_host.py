@@ -99,6 +99,7 @@ OBSERVATION = {
     [
         [reading("a"), reading(12)],
         {"records": [reading("a")]},
+        {"result": [reading("a")]},
         [{"sgv": 100, "date": NOW}],
         {"resourceType": "Bundle", "entry": [{"resource": OBSERVATION}]},
         [OBSERVATION, reading("a"), 3],
