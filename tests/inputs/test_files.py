@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from tests.inputs.examples import NAME, carelink, clarity, entry, libreview, observation, obx, oru
 from vitalmend.agent.settings.files import FileSettings
+from vitalmend.stream.inputs.files import read_files, read_in_groups
 from vitalmend.stream.offline.series import clean
 from vitalmend.stream.readings import InputError
 
@@ -85,6 +86,17 @@ def test_a_folder_passes_over_other_files_but_not_over_a_recording_in_doubt(tmp_
     (tmp_path / "cut.json").write_text(json.dumps([entry(100)])[:-5])
     with pytest.raises(InputError, match=r"cut\.json"):
         read_paths(tmp_path)
+
+
+def test_groups_of_subjects_hold_what_the_whole_does(tmp_path):
+    rows = [f"{who},2027-01-02 08:0{n},{100 + n},70" for n in range(3) for who in "dcba"]
+    (tmp_path / "ward.csv").write_text("\n".join(["subject,time,glucose,hr", *rows, "a,?,1,1"]))
+    (tmp_path / "c.json").write_text(json.dumps([entry(100, 30), entry(5, 35)]))
+    groups, whole = list(read_in_groups([tmp_path], values=10)), read_files([tmp_path])
+    assert [set(group.readings["subject"]) for group in groups] == [{"a", "b"}, {"c", "d"}]
+    rows = [row for group in groups for row in group.readings.rows()]
+    assert rows == sorted(whole.readings.rows(), key=lambda row: row[0] > "b")
+    assert (groups[-1].rejected, groups[-1].faults.height) == (whole.rejected, 1)
 
 
 def test_the_command_line_counts_and_explains_skipped_rows(tmp_path, capsys):

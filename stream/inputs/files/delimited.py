@@ -8,7 +8,7 @@ from functools import partial
 import polars as pl
 
 from vitalmend.stream.inputs.files.headers import Head, header_of
-from vitalmend.stream.inputs.files.source import Source
+from vitalmend.stream.inputs.files.source import Content, Source
 from vitalmend.stream.inputs.files.tables import (
     HEADER_WITHIN_LINES,
     MAX_COLUMNS,
@@ -20,7 +20,7 @@ from vitalmend.stream.inputs.files.tables import (
 _SEPARATORS = ",;\t|"
 
 
-def read_delimited(text: str, source: Source) -> pl.DataFrame:
+def read_delimited(text: str, source: Source) -> Content:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     return read_table(_candidates(text, source), source)

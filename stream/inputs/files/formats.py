@@ -4,14 +4,13 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
-import polars as pl
 from charset_normalizer import from_bytes
 
 from vitalmend.stream.inputs.files.finding import File, check_workbook_size
 from vitalmend.stream.inputs.files.options import ReadOptions
-from vitalmend.stream.inputs.files.source import Source
+from vitalmend.stream.inputs.files.source import Content, Source
 
-Read = Callable[[], pl.DataFrame]
+Read = Callable[[], Content]
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251"]
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -33,7 +32,7 @@ def parts_of(file: File, options: ReadOptions) -> Iterator[tuple[Source, Read]]:
         yield source, partial(_read, file, source)
 
 
-def _read(file: File, source: Source) -> pl.DataFrame:
+def _read(file: File, source: Source) -> Content:
     suffix = file.path.suffix.lower()
     if suffix == ".hea":
         from vitalmend.stream.inputs.files.wfdb_records import read_record

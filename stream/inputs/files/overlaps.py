@@ -4,15 +4,17 @@ from collections import Counter
 
 import polars as pl
 
-from vitalmend.stream.inputs.files.subjects import Drafts
+from vitalmend.stream.inputs.files.source import Source
 from vitalmend.stream.inputs.payloads.devices import named_source
+
+Placed = list[tuple[Source, pl.DataFrame]]  # each file's rows, with their `time`
 
 _STREAM = ["subject", "signal"]
 # A correction with no source is meant for whichever reading stands at its time.
 _UNSOURCED = pl.col("source").is_null() & ~pl.col("corrects").fill_null(False)
 
 
-def with_files_as_sources(parts: Drafts) -> Drafts:
+def with_files_as_sources(parts: Placed) -> Placed:
     """Where such files name no sensor, each file is the source of its readings."""
     if len(parts) < 2:
         return parts

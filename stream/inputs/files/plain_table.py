@@ -1,6 +1,7 @@
 """Plain tables: wide, with one column per signal, or long, with `signal` and `value`."""
 
 from datetime import datetime
+from functools import partial
 
 import polars as pl
 
@@ -15,7 +16,7 @@ from vitalmend.stream.inputs.files.columns import (
 )
 from vitalmend.stream.inputs.files.headers import Header
 from vitalmend.stream.inputs.files.options import ReadOptions
-from vitalmend.stream.inputs.files.source import Source, as_draft
+from vitalmend.stream.inputs.files.source import Content, Folded, Source, as_draft
 from vitalmend.stream.inputs.files.times import (
     UNDATED,
     at_offsets,
@@ -56,7 +57,7 @@ def what_is_lacking(headers: list[Header], options: ReadOptions) -> str | None:
     return f"no column is called {', '.join(SIGNALS)}: name one as in --columns glucose=HEADER"
 
 
-def read(cells: pl.DataFrame, headers: list[Header], source: Source) -> pl.DataFrame:
+def read(cells: pl.DataFrame, headers: list[Header], source: Source) -> Content:
     columns = _columns(cells, headers, source)
     unread = [header for header in headers if header.text and header not in columns.values()]
     if unread:
@@ -65,6 +66,24 @@ def read(cells: pl.DataFrame, headers: list[Header], source: Source) -> pl.DataF
     cells = _measured_rows(_with_row_facts(cells, columns), columns, source)
     cells = _timed_rows(cells, columns, source)
     cells, columns = _with_pressures_apart(cells, columns)
+    draft_of = partial(_every_signal, headers, columns, units)
+    if "subject" in columns:
+        return Folded(cells, draft_of, len(columns.keys() & SIGNALS.keys()) or 1)
+    draft = draft_of(cells, source)
+    if not source.options.subject:
+        people.check_no_subject_column(cells, unread, source)
+        by_source = "source" in source.options.columns or any(h.name == "source" for h in headers)
+        people.check_one_person(draft, by_source, source)
+    return draft
+
+
+def _every_signal(
+    headers: list[Header],
+    columns: Columns,
+    units: dict[str, str],
+    cells: pl.DataFrame,
+    source: Source,
+) -> pl.DataFrame:
     by_meter = fingersticks.marked_so(cells, headers)
     from_icu = is_icu_extract(headers)
 
@@ -79,10 +98,6 @@ def read(cells: pl.DataFrame, headers: list[Header], source: Source) -> pl.DataF
     draft = pl.concat(drafts)
     if from_icu and GLUCOSE.name not in source.options.columns:
         draft = fingersticks.without_slow_glucose(draft, source, "subject")
-    if "subject" not in columns and not source.options.subject:
-        people.check_no_subject_column(cells, unread, source)
-        by_source = "source" in source.options.columns or any(h.name == "source" for h in headers)
-        people.check_one_person(draft, by_source, source)
     return draft
 
 

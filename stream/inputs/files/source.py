@@ -1,5 +1,7 @@
 """One file being read, and the account of what was left out of it."""
 
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -45,6 +47,7 @@ class Source:
     sheet: str | None = None  # in a workbook that has several
     rejected: list[Rejected] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    others: Counter[str] = field(default_factory=Counter)  # sound rows that are no readings
     in_file_order: bool = False
     must_name_subject: bool = False  # the file's name is no stand-in for a patient
     is_named_by_vendor: bool = False  # as everyone's is, so its folder's name stands in
@@ -67,11 +70,14 @@ class Source:
         return NotARecordingError(f"{self.title}: {cause}")
 
     def note(self, text: str) -> None:
-        self.notes.append(f"{self.origin}: {text}")
+        self.notes.append(text)
+
+    def all_notes(self) -> list[str]:
+        left_out = (f"left out {what}: {count:,}" for what, count in self.others.items() if count)
+        return [f"{self.origin}: {text}" for text in (*self.notes, *left_out)]
 
     def note_others(self, count: int, what: str) -> None:
-        if count:
-            self.note(f"left out {what}: {count:,}")
+        self.others[what] += count
 
     def leave_out(self, frame: pl.DataFrame, where: pl.Expr, what: str) -> pl.DataFrame:
         """Count and drop rows that are sound but are not readings of a series."""
@@ -122,3 +128,15 @@ def as_draft(frame: pl.DataFrame) -> pl.DataFrame:
         (pl.col(name) if name in frame.columns else pl.lit(None)).cast(dtype).alias(name)
         for name, dtype in DRAFT.items()
     ).select(list(DRAFT))
+
+
+@dataclass(frozen=True)
+class Folded:
+    """A table of several people that is not yet a draft, which would take far more memory."""
+
+    rows: pl.DataFrame  # with `row` and `subject`
+    draft_of: Callable[[pl.DataFrame, Source], pl.DataFrame]  # of some subjects' rows
+    values_per_row: int = 1
+
+
+Content = pl.DataFrame | Folded

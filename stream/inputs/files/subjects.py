@@ -1,28 +1,30 @@
 """Whose readings each file holds: those it names, `--subject`, or the file's own name."""
 
 from collections import Counter
-from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
+from vitalmend.stream.inputs.files.parts import Part
 from vitalmend.stream.inputs.files.source import Source
 from vitalmend.stream.readings import MAX_SUBJECT_LENGTH, InputError
 
-Drafts = list[tuple[Source, pl.DataFrame]]
 
-
-def with_subjects(drafts: Drafts) -> Iterator[tuple[Source, pl.DataFrame]]:
+def name_subjects(parts: list[Part]) -> None:
     """`--subject` names the one person in the files, or picks one of several."""
-    subject, chosen = pl.col("subject"), drafts[0][0].options.subject
+    subject, chosen = pl.col("subject"), parts[0].source.options.subject
     named = set()
     if chosen:
-        named = {name for _, draft in drafts for name in draft["subject"].drop_nulls().unique()}
+        named = {
+            name for part in parts for name in part.table.rows["subject"].drop_nulls().unique()
+        }
     if len(named) > 1 and chosen not in named:
         raise InputError(f"--subject: the files name {len(named)} subjects, and none is {chosen!r}")
     folder_of_name: dict[str, Path] = {}
-    sheets_read = Counter(source.path for source, _ in drafts if source.sheet)
-    for source, draft in drafts:
+    sheets_read = Counter(part.source.path for part in parts if part.source.sheet)
+    for part in parts:
+        source, draft = part.source, part.table.rows
         if draft["subject"].count():
             if len(named) > 1:
                 draft = source.leave_out(draft, subject != chosen, "other subjects' readings")
@@ -42,7 +44,7 @@ def with_subjects(drafts: Drafts) -> Iterator[tuple[Source, pl.DataFrame]]:
         draft = source.reject(draft, subject.is_null(), "no_subject", f"it names nobody{advice}")
         limit = f"a subject may have {MAX_SUBJECT_LENGTH} characters"
         too_long = subject.str.len_chars() > MAX_SUBJECT_LENGTH
-        yield source, source.reject(draft, too_long, "too_large", limit)
+        part.table = replace(part.table, rows=source.reject(draft, too_long, "too_large", limit))
 
 
 def _name(source: Source, by_sheet: bool, folder_of_name: dict[str, Path]) -> str:

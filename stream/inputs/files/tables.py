@@ -8,7 +8,7 @@ import polars as pl
 
 from vitalmend.stream.inputs.files import plain_table
 from vitalmend.stream.inputs.files.headers import Head, header_of
-from vitalmend.stream.inputs.files.source import OtherPartError, Source
+from vitalmend.stream.inputs.files.source import Content, OtherPartError, Source
 from vitalmend.stream.inputs.files.vendors import nightscout
 from vitalmend.stream.inputs.files.vendors.catalogue import VENDORS, is_other_part_of_export
 from vitalmend.stream.inputs.files.vendors.layout import read_export
@@ -22,7 +22,7 @@ MAX_COLUMNS = 1000
 _MENTIONS_GLUCOSE = re.compile("gl[uyi][ckz]|cgm|sgv|egv")
 
 
-def read_table(candidates: Iterable[Candidate], source: Source) -> pl.DataFrame:
+def read_table(candidates: Iterable[Candidate], source: Source) -> Content:
     near_miss, of_glucose = None, None
     for head, cells in candidates:
         source.preamble = head.above
@@ -52,7 +52,7 @@ def _dated_rows(cells: pl.DataFrame) -> int:
     return texts.filter(has_clock).height if texts.width else 0
 
 
-def read_parquet(data: bytes, source: Source) -> pl.DataFrame:
+def read_parquet(data: bytes, source: Source) -> Content:
     try:
         table = pl.read_parquet(io.BytesIO(data))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
@@ -60,7 +60,7 @@ def read_parquet(data: bytes, source: Source) -> pl.DataFrame:
     return read_frame(table, source)
 
 
-def read_frame(table: pl.DataFrame, source: Source) -> pl.DataFrame:
+def read_frame(table: pl.DataFrame, source: Source) -> Content:
     headers = [header_of(str(index), name) for index, name in enumerate(table.columns)]
     cells = table.select(pl.nth(index).alias(h.column) for index, h in enumerate(headers))
     try:

@@ -19,42 +19,55 @@ _UNIT_IN_DOUBT = ["impossible_value", "ambiguous_unit", "unknown_unit"]
 _FEWEST_OF_A_SUBJECT = 6
 
 
-def check_usable(readings: pl.DataFrame, source: Source, tolerated: Container[str]) -> None:
-    refused = _refused_values(readings)
-    causes = Counter((one.reason, one.detail) for one in source.rejected)
-    causes.update({(r, d): n for r, d, n in refused.group_by("reason", "detail").len().iter_rows()})
-    harmless = sum(count for (reason, _), count in causes.items() if reason in _HARMLESS)
-    total = readings.height + len(source.rejected) - harmless
-    ignored = [reason for reason, _ in causes if reason in _HARMLESS or reason in tolerated]
-    causes = Counter({cause: count for cause, count in causes.items() if cause[0] not in ignored})
-    _check_glucose(readings, refused.remove(pl.col("reason").is_in(ignored)), source)
-    if 2 * causes.total() > total:
-        (reason, detail), _ = causes.most_common(1)[0]
-        rows = [one.offset for one in source.rejected if one.reason == reason]
-        first = min([*rows, *refused.filter(reason=reason)["row"].head(1)])
-        raise source.error(
-            f"most of it cannot be used ({causes.total():,} of {total:,} readings, "
-            f"the first in row {first}), {reason}: {detail}"
-        )
+class Usability:
+    """Counts one file's readings as they are read, and judges it when all have been."""
 
+    def __init__(self, source: Source, tolerated: Container[str]) -> None:
+        self._source = source
+        self._tolerated = tolerated
+        self._total = 0
+        self._glucose: Counter[str] = Counter()  # by subject
+        self._refused: list[pl.DataFrame] = []
 
-def _check_glucose(readings: pl.DataFrame, refused: pl.DataFrame, source: Source) -> None:
-    """In the wrong unit, the few values that pass turn lows into highs, or highs into lows."""
-    wrong = refused.filter(pl.col("reason").is_in(_UNIT_IN_DOUBT), signal=GLUCOSE.name)
-    if wrong.is_empty():
-        return
-    glucose = readings.filter(signal=GLUCOSE.name)
-    totals = dict(glucose.group_by("subject").len().iter_rows())
-    for (subject,), rows in wrong.group_by("subject", maintain_order=True):
-        count, first = rows.height, rows.row(0, named=True)
-        is_enough = len(totals) == 1 or count >= _FEWEST_OF_A_SUBJECT
-        if is_enough and 2 * count > totals[subject]:
-            whose = "the" if len(totals) == 1 else "one subject's"
-            raise source.error(
-                f"most of {whose} glucose cannot be used "
-                f"({count:,} of {totals[subject]:,} readings, the first in row {first['row']}), "
-                f"{first['reason']}: {first['detail']}{_advice(rows, source)}"
+    def add(self, readings: pl.DataFrame) -> None:
+        refused = _refused_values(readings)
+        harmful = refused.remove(pl.col("reason").is_in(list(_HARMLESS)))
+        self._total += readings.height - refused.height + harmful.height
+        tolerated = [reason for reason in harmful["reason"].unique() if reason in self._tolerated]
+        self._refused.append(harmful.remove(pl.col("reason").is_in(tolerated)))
+        glucose = readings.lazy().filter(signal=GLUCOSE.name).group_by("subject").len()
+        self._glucose.update(dict(glucose.collect().iter_rows()))
+
+    def check(self) -> None:
+        rejected = [one for one in self._source.rejected if one.reason not in _HARMLESS]
+        total = self._total + len(rejected)
+        causes = [(one.reason, one.detail, one.offset) for one in rejected]
+        if self._refused:
+            refused = pl.concat(self._refused)
+            self._check_glucose(refused)
+            causes += refused.select("reason", "detail", "row").iter_rows()
+        counts = Counter(cause[:2] for cause in causes if cause[0] not in self._tolerated)
+        if 2 * counts.total() > total:
+            (reason, detail), _ = counts.most_common(1)[0]
+            first = min(row for cause, _, row in causes if cause == reason)
+            raise self._source.error(
+                f"most of it cannot be used ({counts.total():,} of {total:,} readings, "
+                f"the first in row {first}), {reason}: {detail}"
             )
+
+    def _check_glucose(self, refused: pl.DataFrame) -> None:
+        """In the wrong unit, the few values that pass turn lows into highs, or highs into lows."""
+        wrong = refused.filter(pl.col("reason").is_in(_UNIT_IN_DOUBT), signal=GLUCOSE.name)
+        is_alone = len(self._glucose) == 1
+        for (subject,), rows in wrong.group_by("subject", maintain_order=True):
+            count, total, first = rows.height, self._glucose[subject], rows.row(0, named=True)
+            if 2 * count > total and (is_alone or count >= _FEWEST_OF_A_SUBJECT):
+                whose = "the" if is_alone else "one subject's"
+                raise self._source.error(
+                    f"most of {whose} glucose cannot be used ({count:,} of {total:,} readings, "
+                    f"the first in row {first['row']}), {first['reason']}: {first['detail']}"
+                    + _advice(rows, self._source)
+                )
 
 
 def _advice(rows: pl.DataFrame, source: Source) -> str:
@@ -92,6 +105,6 @@ def _refused_values(readings: pl.DataFrame) -> pl.DataFrame:
                 interpret(SIGNALS[signal], bound or number, unit, number if bound else None)
         except UnusableError as error:
             answers.append((signal, number, bound, unit, error.reason, str(error)))
-    schema = {**rows.select(_VALUE).schema, "reason": pl.String, "detail": pl.String}
+    schema = pl.Schema({**rows.select(_VALUE).schema, "reason": pl.String(), "detail": pl.String()})
     known = pl.DataFrame(answers, schema, orient="row")
     return rows.join(known, _VALUE, nulls_equal=True, maintain_order="left")

@@ -9,7 +9,7 @@ import polars as pl
 from vitalmend.stream.inputs.files.finding import File
 from vitalmend.stream.inputs.files.headers import Head, header_of
 from vitalmend.stream.inputs.files.options import ReadOptions
-from vitalmend.stream.inputs.files.source import Source
+from vitalmend.stream.inputs.files.source import Content, Source
 from vitalmend.stream.inputs.files.tables import (
     HEADER_WITHIN_LINES,
     MAX_COLUMNS,
@@ -22,9 +22,7 @@ from vitalmend.stream.readings import InputError
 _DAMAGE = "the workbook is damaged or has a password: open it, and save the sheet as CSV"
 
 
-def sheets_of(
-    file: File, options: ReadOptions
-) -> Iterator[tuple[Source, Callable[[], pl.DataFrame]]]:
+def sheets_of(file: File, options: ReadOptions) -> Iterator[tuple[Source, Callable[[], Content]]]:
     with file.open() as stream:
         data = stream.read()
     try:
@@ -36,7 +34,7 @@ def sheets_of(
         yield source, partial(_read_sheet, book, name, source)
 
 
-def _read_sheet(book: fastexcel.ExcelReader, name: str, source: Source) -> pl.DataFrame:
+def _read_sheet(book: fastexcel.ExcelReader, name: str, source: Source) -> Content:
     try:
         grid = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
     except fastexcel.FastExcelError:

@@ -104,7 +104,7 @@ def source_of(observation: Observation, bundled: Mapping[str, Resource]) -> str 
         reference = f"Device/{own_id}"
     if reference and not reference.startswith(("#", "urn:")):  # those differ in every message
         return serial_source("/".join(reference.split("/")[-2:]))
-    serial = device.identifier and device.identifier.value
+    serial = device.identifier.value if device.identifier else None
     return serial_source(serial) or named_source(device.display)
 
 
