@@ -18,6 +18,7 @@ from vitalmend.models.queries import (
     Trace,
     after_readings,
 )
+from vitalmend.stream.clinical import low_soon
 from vitalmend.stream.clinical.episodes import episodes_in
 from vitalmend.stream.clinical.rules import rules_for
 from vitalmend.stream.gaps.spacing import absent_points
@@ -28,6 +29,7 @@ from vitalmend.training.forecast.alarms import Lows
 from vitalmend.training.forecast.outcomes import JITTER_MS, levels_after, watched_until
 
 _UNBROKEN_MS = 30 * MINUTE_MS
+_DAYS_APART = 9  # more than anything looks back
 
 
 @dataclass
@@ -41,7 +43,7 @@ class HeldOut:
 
     def __post_init__(self) -> None:
         days = [(one.times[0] // DAY_MS, one.times[-1] // DAY_MS) for one in self.series]
-        places = np.cumsum([0, *(last - first + 2 for first, last in days)])
+        places = np.cumsum([0, *(last - first + _DAYS_APART for first, last in days)])
         shifts = [(place - first) * DAY_MS for place, (first, _) in zip(places, days, strict=False)]
         self.trace = Trace(
             np.concatenate([o.times + shift for o, shift in zip(self.series, shifts, strict=True)]),
@@ -101,6 +103,28 @@ class HeldOut:
         counts = (unbroken >= _UNBROKEN_MS - JITTER_MS) & self.scored[times.searchsorted(onsets)]
         days = self.scored.sum() * self.cadence * MINUTE_MS / DAY_MS
         return Lows(times, watched, onsets, onsets[counts], days)
+
+    def warnings(self, setting: float) -> NDArray[np.int64]:
+        """When `low_soon` would start."""
+        chances, lows = low_soon.warning_chances(self.forecasts), self.lows
+        begun = lows.onsets.searchsorted(lows.times, "right")
+        warnings, last = [], None
+        for place in np.flatnonzero(chances > setting):
+            time = lows.times[place]
+            if (
+                last is None
+                or begun[last] < begun[place]
+                or low_soon.has_passed(lows.times[last], time)
+            ):
+                last = None
+                history = Trace(*(column[: place + 1] for column in self.trace))
+                if not lows.watched[place] or not low_soon.starts(
+                    chances[place], setting, self.threshold, history
+                ):
+                    continue
+                warnings.append(time)
+            last = place
+        return np.array(warnings, np.int64)
 
     def severe_events(self) -> NDArray[np.int64]:
         """The events that went on to a `hypo_l2` episode."""

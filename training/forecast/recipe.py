@@ -1,6 +1,9 @@
 """The choices that define a training run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+USUAL_THRESHOLD = 70.0
+_ADAPTING_PASSES = 8
 
 
 @dataclass(frozen=True)
@@ -17,3 +20,9 @@ class Recipe:
     gain_spread: float = 0.08  # how much sensors differ in reading high or low
     noisy_share: float = 0.15
     wrong_clock_share: float = 0.15
+
+
+def for_adapting(recipe: Recipe, readings: int) -> Recipe:
+    """A few gentle passes over a cohort, which leave most of what the model knows."""
+    steps = min(max(_ADAPTING_PASSES * readings // recipe.batch, 50), 4000)
+    return replace(recipe, steps=steps, learning_rate=recipe.learning_rate / 20, weight_decay=0)

@@ -11,9 +11,8 @@ from torch import Tensor
 from vitalmend.models.forecast.network import Network
 from vitalmend.models.queries import GAP_MINUTES, HORIZONS
 from vitalmend.training.forecast.examples import Readings, draw
-from vitalmend.training.forecast.recipe import Recipe
+from vitalmend.training.forecast.recipe import USUAL_THRESHOLD, Recipe
 
-_USUAL_THRESHOLD = 70.0
 _TYPICAL_ERRORS = (13.0, 22.0, 35.0)  # mg/dL, by HORIZONS
 _AT_HORIZONS = [GAP_MINUTES.index(minutes) for minutes in HORIZONS]
 _WARM_UP = 0.03
@@ -72,7 +71,7 @@ def _loss(network: Network, batch: Sequence[Tensor], recipe: Recipe) -> Tensor:
     outcomes, mixture = torch.cat([lowest, later], dim=1), network.chances(hidden)
     known = outcomes.isfinite().float()
     thresholds = (
-        (torch.full_like(newest, _USUAL_THRESHOLD), recipe.low_weight),
+        (torch.full_like(newest, USUAL_THRESHOLD), recipe.low_weight),
         (50 + 55 * torch.rand_like(newest), recipe.low_weight / 2),
         (newest * (0.2 * torch.randn_like(newest) - 0.1).exp(), 0.5),
     )
