@@ -15,6 +15,7 @@ _PIECE = 1500  # readings that share one made-up sensor
 _THINNED_SHARE = 0.1
 _GAPPED_SHARE = 0.25
 _SENSOR_RANGE = (39, 401)
+_TENTH_MMOL_L = 1.8
 
 
 class Readings(NamedTuple):
@@ -54,9 +55,11 @@ def _as_other_sensor(readings: Readings, recipe: Recipe, random: np.random.Gener
         trace, cadences = _part(readings, slice(None, None, 3))
         readings = Readings(trace, cadences * np.uint8(3))
     times, values, offsets = readings.trace
-    levels = values * np.exp(random.normal(0, recipe.gain_spread))
-    if random.random() < recipe.noisy_share:
-        levels += random.normal(0, random.uniform(0, 3), len(levels))
+    noise = random.uniform(0, 3) if random.random() < recipe.noisy_share else 0
+    errors = random.normal(random.normal(0, recipe.bias_sd), noise, len(values))
+    # In the sensor's own steps: a reading of exactly 70 is common, and is not a low.
+    step = 1 if (values % 1 == 0).all() else _TENTH_MMOL_L
+    levels = (values + step * (errors / step).round()).round(2)
     at_limit = (values <= _SENSOR_RANGE[0] + 1) | (values >= _SENSOR_RANGE[1] - 1)
     levels = np.where(at_limit, values, levels.clip(*_SENSOR_RANGE))
     # A feed that states no zone is taken to be on UTC, so its clock may be hours out.

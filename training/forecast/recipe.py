@@ -17,7 +17,7 @@ class Recipe:
     weight_decay: float = 0.1
     dropout: float = 0.0
     low_weight: float = 6.0  # of the chances at the usual threshold, beside the values' loss
-    gain_spread: float = 0.08  # how much sensors differ in reading high or low
+    bias_sd: float = 5.0  # mg/dL: how much sensors differ in reading high or low
     noisy_share: float = 0.15
     wrong_clock_share: float = 0.15
 

@@ -72,7 +72,7 @@ def _loss(network: Network, batch: Sequence[Tensor], recipe: Recipe) -> Tensor:
     known = outcomes.isfinite().float()
     thresholds = (
         (torch.full_like(newest, USUAL_THRESHOLD), recipe.low_weight),
-        (50 + 55 * torch.rand_like(newest), recipe.low_weight / 2),
+        ((50 + 55 * torch.rand_like(newest)).round(), recipe.low_weight / 2),
         (newest * (0.2 * torch.randn_like(newest) - 0.1).exp(), 0.5),
     )
     for threshold, importance in thresholds:
