@@ -47,10 +47,11 @@ def command(
         _to_folder(files, out, until, settings)
     elif "broker" in settings.model_fields_set:
         from vitalmend.agent.kafka.playback import play
+        from vitalmend.stream.inputs.files import SENDERS_FAULTS
 
         if until is not None:
             raise click.UsageError("--until sets the clock of --out, and a worker has its own")
-        play(settings, settings.read(files), speed)
+        play(settings, settings.read(files, SENDERS_FAULTS), speed)
     else:
         raise click.UsageError("say where to play the files: --out DIR or --broker HOST:PORT")
 

@@ -34,8 +34,8 @@ def read(data: Data, **options: Unpack[ReadOptions]) -> Table:
     The columns are subject, signal, time, value, unit, status and utc_offset_minutes.
     """
     given = Given(data, settings_from(FileSettings, options), options.get("on_note"))
-    offset = pl.when(~given.zones.unstated).then("utc_offset_minutes")
-    return given.table(readings_table(given.series()).with_columns(offset))
+    table = readings_table(given.series())
+    return given.table(table.with_columns(pl.when(given.zones.stated).then("utc_offset_minutes")))
 
 
 @overload

@@ -1,6 +1,7 @@
 """Between a caller's pandas or Polars frame and the library's own. It needs no pyarrow."""
 
 import sys
+from collections.abc import Mapping
 from datetime import UTC
 from typing import TYPE_CHECKING, Any, TypeGuard
 
@@ -21,7 +22,7 @@ def is_pandas(data: object) -> TypeGuard["pd.DataFrame"]:
 class Frame:
     """A caller's frame. Results take its kind, and the types of its time and subject."""
 
-    def __init__(self, given: "pl.DataFrame | pd.DataFrame", headers: dict[str, str]) -> None:
+    def __init__(self, given: "pl.DataFrame | pd.DataFrame", headers: Mapping[str, str]) -> None:
         self._pandas = None if isinstance(given, pl.DataFrame) else _with_index_as_columns(given)
         self.table = given if isinstance(given, pl.DataFrame) else _from_pandas(self._pandas)
         times = [name for name, kind in self.table.schema.items() if kind == pl.Datetime]

@@ -4,14 +4,15 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, TypeAlias
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, TypeAlias
 
 import polars as pl
 
 from vitalmend.agent.library.frames import Frame, is_pandas
 from vitalmend.agent.library.options import AnyPath, Note, warn
 from vitalmend.agent.settings.files import FileSettings, skipped_lines
-from vitalmend.stream.inputs.files import read_files
+from vitalmend.stream.inputs.files import SENDERS_FAULTS, FileRecording, read_files
+from vitalmend.stream.inputs.recording import Recording
 from vitalmend.stream.messages import Rejected
 from vitalmend.stream.offline.series import Series, clean
 from vitalmend.stream.offline.zones import Zones
@@ -29,39 +30,48 @@ Out: TypeAlias = AnyPath | BinaryIO
 _ROWS_PER_WRITE = 100_000
 
 
+class Cleaned(NamedTuple):
+    recording: Recording
+    series: list[Series]
+    rejected: list[Rejected]
+
+
 class Given:
     def __init__(self, data: Data, settings: FileSettings, on_note: Note | None) -> None:
-        options = settings.read_options()
         self.note = on_note or warn
-        self.paths: list[Path] = []
-        self._frame = None
+        self.zones = Zones(settings.zone)
+        self._options = settings.read_options()
+        self._frame: Frame | None = None
+        self._paths: list[Path] = []
         if isinstance(data, pl.DataFrame) or is_pandas(data):
-            self._frame = Frame(data, dict(options.columns))
+            self._frame = Frame(data, self._options.columns)
         else:
-            self.paths = _paths(data)
-        self.recording = read_files([self._frame.table] if self._frame else self.paths, options)
-        self.zones = Zones(self.recording, settings.zone)
-        self.skipped: list[Rejected] = []
-        for note in self.recording.notes:
-            self.note(note)
-        self.skip(self.recording.rejected)
-        if self.recording.readings.is_empty():
-            raise self.nothing_usable()
+            self._paths = _paths(data)
+        self._inputs = [self._frame.table] if self._frame else self._paths
 
-    def skip(self, rejected: Sequence[Rejected]) -> None:
-        self.skipped += rejected
-        for line in skipped_lines(rejected):
-            self.note(line)
+    def recording(self) -> Recording:
+        """For the live engine, which raises `data_fault` for what a sender got wrong."""
+        recording = self._noted(read_files(self._inputs, self._options, SENDERS_FAULTS))
+        self._explain(recording.rejected)
+        if recording.readings.is_empty() and recording.faults.is_empty():
+            raise self._nothing_usable()
+        return recording
 
-    def nothing_usable(self) -> InputError:
-        return InputError(f"no usable reading in {', '.join(map(str, self.paths)) or 'the frame'}")
+    def groups(self) -> Iterator[Cleaned]:
+        """A few subjects at a time, so that a large cohort is never in memory at once."""
+        skipped, usable = [], False
+        for recording in map(self._noted, [read_files(self._inputs, self._options)]):
+            series, unusable = clean(recording)
+            rejected = recording.rejected + unusable
+            skipped += rejected
+            usable |= bool(series)
+            yield Cleaned(recording, series, rejected)
+        self._explain(skipped)
+        if not usable:
+            raise self._nothing_usable()
 
     def series(self) -> list[Series]:
-        series, rejected = clean(self.recording)
-        self.skip(rejected)
-        if not series:
-            raise self.nothing_usable()
-        return series
+        return [one for group in self.groups() for one in group.series]
 
     def table(self, result: pl.DataFrame) -> Table:
         """A result whose times are in UTC, as the kind of table that went in."""
@@ -90,8 +100,21 @@ class Given:
             out.flush()
 
     def check_survives(self, output: Path) -> None:
-        if any(path.resolve() == output.resolve() for path in self.paths):
+        if any(path.resolve() == output.resolve() for path in self._paths):
             raise OverwriteError(f"{output} would be overwritten: choose another --out")
+
+    def _noted(self, recording: FileRecording) -> Recording:
+        self.zones.learn(recording)
+        for note in recording.notes:
+            self.note(note)
+        return recording
+
+    def _explain(self, rejected: Sequence[Rejected]) -> None:
+        for line in skipped_lines(rejected):
+            self.note(line)
+
+    def _nothing_usable(self) -> InputError:
+        return InputError(f"no usable reading in {', '.join(map(str, self._paths)) or 'the frame'}")
 
 
 class OverwriteError(InputError):
@@ -99,7 +122,7 @@ class OverwriteError(InputError):
 
 
 def _paths(data: object) -> list[Path]:
-    paths = data if isinstance(data, list | tuple) else [data]
+    paths: Sequence[Any] = data if isinstance(data, list | tuple) else [data]
     if not paths or not all(isinstance(path, str | os.PathLike) and path for path in paths):
         raise InputError("give a path, a list of paths, a pandas DataFrame or a Polars DataFrame")
     return [Path(path) for path in paths]

@@ -10,13 +10,13 @@ import numpy as np
 import polars as pl
 
 from vitalmend.agent.host.records import Batch, PlainRecord
-from vitalmend.agent.library.frames import is_pandas
-from vitalmend.agent.library.given import Given, Table
+from vitalmend.agent.library.frames import Frame, is_pandas
+from vitalmend.agent.library.given import Table
 from vitalmend.agent.library.options import MonitorOptions, input_errors, settings_from
 from vitalmend.agent.settings.engine import EngineSettings
-from vitalmend.agent.settings.files import FileSettings
 from vitalmend.stream.clinical.rules import Profile
 from vitalmend.stream.inputs.decoding import Decoder
+from vitalmend.stream.inputs.files import ReadOptions, read_files
 from vitalmend.stream.messages import Output, Rejected
 from vitalmend.stream.readings import Arrival, InputError, Reading, position_of
 from vitalmend.stream.subjects import SubjectSettings
@@ -36,7 +36,7 @@ class Monitor:
         settings = settings_from(EngineSettings, options)
         self._engine = settings.build_engine()
         self._decoder = Decoder(settings.zone)
-        self._frame_settings = settings_from(FileSettings, {"tz": settings.tz})
+        self._zone = settings.zone
         self._offsets = (
             itertools.count()
         )  # numbers the input, so that revisions rise from call to call
@@ -105,10 +105,9 @@ class Monitor:
     def _clock(self, now: datetime | None) -> int:
         if now is None:
             return milliseconds(datetime.now(UTC))
-        zone = self._frame_settings.zone
-        if not isinstance(now, datetime) or not (now.tzinfo or zone):
+        if not isinstance(now, datetime) or not (now.tzinfo or self._zone):
             raise InputError("`now` must be a datetime with a zone, unless the Monitor has a `tz`")
-        return milliseconds(now if now.tzinfo else now.replace(tzinfo=zone))
+        return milliseconds(now if now.tzinfo else now.replace(tzinfo=self._zone))
 
     def _messages(
         self, messages: object, subject: str | None, clock: int
@@ -124,9 +123,11 @@ class Monitor:
     def _rows(self, frame: Table, subject: str | None) -> tuple[list[Arrival], list[Rejected]]:
         if not len(frame):
             return [], []
-        settings = self._frame_settings.model_copy(update={"subject": subject})
-        recording = Given(frame, settings, lambda note: None).recording
-        if not (settings.zone or recording.readings["zoned"].all()):
+        table = Frame(frame, {}).table
+        recording = read_files(
+            [table], ReadOptions(zone=self._zone, subject=subject), _EveryReason()
+        )
+        if not (self._zone or recording.readings["zoned"].all()):
             raise InputError("live readings need a zone: give the times one, or the Monitor a `tz`")
         arrivals = [
             msgspec.structs.replace(arrival, position=position_of(next(self._offsets)))
@@ -134,6 +135,13 @@ class Monitor:
             for arrival in batch
         ]
         return arrivals, recording.rejected
+
+
+class _EveryReason:
+    """A live frame is never refused for its bad rows, since a good one may be an urgent low."""
+
+    def __contains__(self, reason: object) -> bool:
+        return True
 
 
 def _payload(message: object) -> bytes:

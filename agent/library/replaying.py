@@ -55,9 +55,12 @@ def replay(
     settings = settings_from(ReplaySettings, options)
     stop = None if until is None else parse_time("--until", until, whole_day=True)
     given = Given(data, settings, options.get("on_note"))
+    recording = given.recording()
     outputs = chain(
-        [Output(rejected=given.recording.rejected)],
-        play(settings.build_engine(), given.recording, stop and given.zones.instant(stop)),
+        [Output(rejected=recording.rejected)],
+        play(
+            settings.build_engine(), recording, None if stop is None else given.zones.instant(stop)
+        ),
     )
     if out is not None:
         for topic in TOPIC_TYPES:

@@ -59,9 +59,10 @@ def report(
         settings.profile,
         settings.thresholds,
         by_day=by == "day",
+        with_charts=form == "html",
     )
     given = Given(data, settings, options.get("on_note"))
-    cohort = build_cohort(given.recording, given.series(), given.skipped, reporter)
+    cohort = build_cohort(given.groups(), reporter)
     cohort = cohort.in_units(units, as_recorded=form in ("text", "html"))
     if cohort.absent:
         given.note(wording.absent(cohort, _NAMES_SHOWN))

@@ -10,6 +10,7 @@ from vitalmend.stream.clinical.rules import Profile, Rules, rules_for
 from vitalmend.stream.history.log import Columns, is_filled
 from vitalmend.stream.live.traces import STATUS_OF_KIND
 from vitalmend.stream.offline.series import Series
+from vitalmend.stream.offline.zones import utc_offsets_at
 from vitalmend.stream.signals import FILLED, MISSING, SIGNALS, in_unit
 
 _STATUSES = dict(enumerate(STATUS_OF_KIND)) | {FILLED: "filled", MISSING: "missing"}
@@ -18,10 +19,9 @@ _READING = ("subject", "signal", "time", "value", "unit")
 
 def readings_table(series: Sequence[Series]) -> pl.DataFrame:
     """The columns of `vitalmend.read`."""
-    offsets = []
-    for one in series:
-        times = one.published["time"].dt.epoch("ms").to_numpy()
-        offsets.append(one.utc_offsets[np.maximum(one.times.searchsorted(times, "right") - 1, 0)])
+    offsets = [
+        utc_offsets_at(one, one.published["time"].dt.epoch("ms").to_numpy()) for one in series
+    ]
     table = _named(_readings(series), series)
     return table.select(*_READING, "status", utc_offset_minutes=np.concatenate(offsets))
 
@@ -83,5 +83,6 @@ def _added(series: Series, points: Columns, rules: Rules) -> dict[str, np.ndarra
 
 def _chance_below(edge: float, fills: np.ndarray) -> np.ndarray:
     """NaN where the signal's range has no such edge."""
-    value, lower, upper = fills
-    return share_below(edge, value, lower, upper) if np.isfinite(edge) else value * np.nan
+    if not np.isfinite(edge):
+        return np.full(fills.shape[1], np.nan)
+    return np.asarray(share_below(edge, *fills))

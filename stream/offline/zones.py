@@ -4,9 +4,12 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from vitalmend.stream.inputs.recording import Recording
+from vitalmend.stream.offline.series import Series
 from vitalmend.stream.readings import InputError
 from vitalmend.stream.time import milliseconds
 
@@ -17,27 +20,36 @@ _IN_UTC = pl.selectors.datetime(time_zone="*")
 class Zones:
     """`zone` is the one that placed the recording's times that had none. Else they count as UTC."""
 
-    def __init__(self, recording: Recording, zone: ZoneInfo | None) -> None:
-        subjects = recording.readings.group_by("subject").agg(pl.col("zoned").any())
-        self.unstated = pl.col("subject").is_in(subjects.remove("zoned")["subject"].implode())
-        self._none_stated = not subjects["zoned"].any()
+    def __init__(self, zone: ZoneInfo | None) -> None:
         self._zone = zone
-        self._last_offset = timedelta(minutes=sum(recording.readings["utc_offset"].tail(1)))
+        self._zoned_subjects: set[str] = set()
+        self._last_offset = timedelta()
+
+    def learn(self, recording: Recording) -> None:
+        readings = recording.readings.select("subject", "zoned", "utc_offset")
+        self._zoned_subjects.update(readings.filter("zoned")["subject"].unique())
+        self._last_offset = timedelta(minutes=sum(readings["utc_offset"].tail(1)))
+
+    @property
+    def stated(self) -> pl.Expr:
+        """Whether a row's subject had times with a zone."""
+        return pl.col("subject").is_in(
+            pl.Series(list(self._zoned_subjects), dtype=pl.String).implode()
+        )
 
     def restored(self, table: pl.DataFrame) -> pl.DataFrame:
         """A column has one type, so it stays in UTC if any subject's times had a zone."""
-        return table.with_columns(self._wall_clock(_IN_UTC)) if self._none_stated else table
+        return table if self._zoned_subjects else table.with_columns(self._wall_clock(_IN_UTC))
 
     def spelled(self, table: pl.DataFrame) -> pl.DataFrame:
         """With its times as text: a fraction only where there is one, and a Z for UTC."""
-        suffix = pl.when(self.unstated).then(pl.lit("")).otherwise(pl.lit("Z"))
+        stated = pl.when(self.stated)
         return table.with_columns(
-            pl.when(self.unstated)
-            .then(self._wall_clock(pl.col(name)))
-            .otherwise(pl.col(name).dt.replace_time_zone(None))
+            stated.then(pl.col(name).dt.replace_time_zone(None))
+            .otherwise(self._wall_clock(pl.col(name)))
             .dt.to_string("iso:strict")
             .str.strip_suffix(".000000")
-            .add(suffix)
+            .add(stated.then(pl.lit("Z")).otherwise(pl.lit("")))
             for name in table.select(_IN_UTC).columns
         )
 
@@ -49,6 +61,12 @@ class Zones:
     def _wall_clock(self, times: pl.Expr) -> pl.Expr:
         local = times.dt.convert_time_zone(self._zone.key) if self._zone else times
         return local.dt.replace_time_zone(None)
+
+
+def utc_offsets_at(series: Series, times: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Minutes that the local clock is ahead: as at the last reading by each time."""
+    before = np.maximum(series.times.searchsorted(times, "right") - 1, 0)
+    return series.utc_offsets[before].astype(np.int64)
 
 
 def parse_time(flag: str, given: str | date, whole_day: bool = False) -> datetime:

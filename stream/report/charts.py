@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vitalmend.models.queries import MINUTE_MS
+from vitalmend.stream.clinical.rules import Rules
 from vitalmend.stream.gaps.spacing import absent_points
-from vitalmend.stream.history.log import is_filled
-from vitalmend.stream.report.reports import Report
-from vitalmend.stream.signals import ABOVE_RANGE, BELOW_RANGE, FILLED, MISSING
+from vitalmend.stream.history.log import Columns, is_filled
+from vitalmend.stream.signals import ABOVE_RANGE, BELOW_RANGE, FILLED, MISSING, SIGNALS, Signal
 
 DAY = 1440  # minutes
 TENTHS = 10
@@ -44,26 +44,41 @@ class Day:
     filled_minutes: int
 
 
-def axis(report: Report) -> tuple[int, int]:
+class Charts(NamedTuple):
+    axis: tuple[int, int]
+    profile: Profile | None  # of glucose
+    days: list[Day]
+
+
+def charts_of(points: Columns, utc_offsets: Ints, rules: Rules) -> Charts:
+    """`utc_offsets` has the minutes that the local clock is ahead, at each point."""
+    signal, minutes = SIGNALS[rules.signal], points.times // MINUTE_MS + utc_offsets
+    profile = _profile(points, minutes) if signal.cgm else None
+    return Charts(
+        _axis(points, signal, rules), profile, _days(points, minutes, utc_offsets, signal)
+    )
+
+
+def _axis(points: Columns, signal: Signal, rules: Rules) -> tuple[int, int]:
     """The lowest and highest level of the daily charts."""
-    bottom, top, step = report.signal.axis
-    levels = report.points.levels[report.points.kinds != MISSING]
+    bottom, top, step = signal.axis
+    levels = points.levels[points.kinds != MISSING]
     # Flushing an arterial line gives spikes that would flatten the rest.
-    highest = np.percentile(levels, 99 if report.signal.spiky else 100)
-    thresholds = [rule.threshold for rule in report.rules.rules]
+    highest = np.percentile(levels, 99 if signal.spiky else 100)
+    thresholds = [rule.threshold for rule in rules.rules]
     return (
         min(bottom, math.floor(min([levels.min(), *thresholds]) / step) * step),
         max(top, math.ceil(max([highest, *thresholds]) / step) * step),
     )
 
 
-def profile(report: Report) -> Profile:
+def _profile(points: Columns, minutes: Ints) -> Profile:
     """Percentiles by time of day, of readings alone."""
-    real = report.points.kinds < FILLED
+    real = points.kinds < FILLED
     steps = DAY // _PROFILE_STEP
     nearby = np.arange(_PROFILE_POOL)[:, None] + 1 - _PROFILE_POOL // 2
-    pools = ((_local_minutes(report)[real] // _PROFILE_STEP + nearby) % steps).ravel()
-    levels = np.tile(_tenths(report.points.levels[real]), _PROFILE_POOL)
+    pools = ((minutes[real] // _PROFILE_STEP + nearby) % steps).ravel()
+    levels = np.tile(_tenths(points.levels[real]), _PROFILE_POOL)
     apart = levels.max() + 1
     ordered = np.sort(pools * apart + levels) % apart
     counts = np.bincount(pools, minlength=steps)
@@ -80,17 +95,16 @@ def profile(report: Report) -> Profile:
     return Profile(outer, inner, median, curves[-1, drawn % steps].max(initial=0) / TENTHS)
 
 
-def days(report: Report) -> list[Day]:
+def _days(points: Columns, minutes: Ints, utc_offsets: Ints, signal: Signal) -> list[Day]:
     """Each local day that has a point."""
-    points, minutes = report.points, _local_minutes(report)
     filled, y = is_filled(points.kinds), _tenths(points.levels)
     lower, upper = y.copy(), y.copy()
     lower[filled], upper[filled] = _tenths(points.lower), _tenths(points.upper)
     # No line crosses a gap or a change of the clock.
     joined = absent_points(np.diff(points.times), points.cadences[1:].astype(np.int64)) == 0
-    joined &= np.diff(report.utc_offsets(points.times)) == 0
+    joined &= np.diff(utc_offsets) == 0
     joined &= (points.kinds[1:] != MISSING) & (points.kinds[:-1] != MISSING)
-    continuous = not report.signal.spot  # a cuff's readings stand alone
+    continuous = not signal.spot  # a cuff's readings stand alone
     joined = np.append(joined & continuous, False)  # to the next point
     at_limit = np.isin(points.kinds, (BELOW_RANGE, ABOVE_RANGE))
 
@@ -128,11 +142,6 @@ def _uncovered(x: Ints, cadences: NDArray[np.uint8]) -> str:
     order = x.argsort()
     x, reach = np.r_[0, x[order], DAY], np.r_[cadences[order], cadences[order[-1]]]
     return "".join(_span(x[at], x[at + 1]) for at in np.flatnonzero(np.diff(x) > 1.5 * reach + 0.5))
-
-
-def _local_minutes(report: Report) -> Ints:
-    times = report.points.times
-    return times // MINUTE_MS + report.utc_offsets(times)
 
 
 def _tenths(levels: NDArray[np.floating]) -> Ints:

@@ -1,8 +1,10 @@
 """Everyone's reports in one order and one set of units, with what was left out of them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby, product
+from operator import attrgetter
 
 import polars as pl
 
@@ -15,6 +17,10 @@ from vitalmend.stream.report.reports import Report, Reporter
 from vitalmend.stream.signals import SIGNALS, unit_spelled
 from vitalmend.stream.text import natural_order
 from vitalmend.stream.time import moment
+
+_CONTEXT = [name for name, signal in SIGNALS.items() if signal.context_only]
+
+_Skipped = dict[tuple[str | None, str], Counter[str]]  # rows by subject and file, then by reason
 
 
 @dataclass(frozen=True)
@@ -30,7 +36,7 @@ class Cohort:
         """Each signal in one unit: a chosen one, else the commonest recorded, else its default."""
         recorded: dict[str, Counter[str]] = defaultdict(Counter)
         for report in self.reports:
-            recorded[report.signal.name][report.series.unit] += 1
+            recorded[report.signal.name][report.unit] += 1
 
         def shown(report: Report) -> Report:
             signal, counts = report.signal, recorded[report.signal.name]
@@ -42,34 +48,38 @@ class Cohort:
 
 
 def build_cohort(
-    recording: Recording, series: Sequence[Series], rejected: Sequence[Rejected], reporter: Reporter
+    groups: Iterable[tuple[Recording, Sequence[Series], Sequence[Rejected]]], reporter: Reporter
 ) -> Cohort:
-    wanted = [one for one in series if not SIGNALS[one.signal].context_only]
-    if not wanted:
-        raise InputError(f"{series[0].signal} is context only, and has no burden to report")
-    by_subject: dict[str, list[Series]] = defaultdict(list)
-    for one in series:
-        by_subject[one.subject].append(one)
-
-    context = [name for name, signal in SIGNALS.items() if signal.context_only]
-    rows = recording.readings.lazy().remove(pl.col("signal").is_in(context))
-    skipped, people = _skipped_rows(rejected), []
-    for subject, first, last, origins in _extents(rows).iter_rows():
-        if subject in by_subject:
-            # A row that names nobody may have been anyone's in its file.
-            own = (skipped[who, origin] for who in (subject, None) for origin in origins)
-            counts = dict(sum(own, Counter()).most_common())
-            reports = reporter.reports(by_subject[subject], first, last)
-            people.append([replace(report, skipped=counts) for report in reports])
-    if not any(people):
-        since = moment(min(int(one.times[0]) for one in wanted))
-        until = moment(max(int(one.times[-1]) for one in wanted))
+    """Each group has whole subjects: their rows, their series, and what was skipped."""
+    people: list[list[Report]] = []
+    streams: set[tuple[str, str]] = set()
+    ends: list[int] = []
+    skipped: _Skipped = defaultdict(Counter)
+    files: dict[str, list[str]] = {}
+    for recording, series, rejected in groups:
+        _count_rows(rejected, skipped)
+        own = {subject: list(its) for subject, its in groupby(series, attrgetter("subject"))}
+        for subject, first, last, signals, origins in _extents(recording).iter_rows():
+            files[subject] = origins
+            streams.update((subject, signal) for signal in signals)
+            ends += first, last
+            if reports := subject in own and reporter.reports(own[subject], first, last):
+                people.append(reports)
+    if not streams:
+        raise InputError(f"{' and '.join(_CONTEXT)} is context only, and has no burden to report")
+    if not people:
+        since, until = moment(min(ends)), moment(max(ends))
         raise InputError(f"no reading in that period: they run from {since:%F} to {until:%F}")
 
-    reports = [report for own in sorted(filter(None, people), key=_worst_first) for report in own]
-    reported = {(report.subject, report.signal.name) for report in reports}
-    streams = set(rows.select("subject", "signal").unique().collect().iter_rows())
-    return Cohort(reports, sorted(streams - reported, key=lambda one: (natural_order(one[0]), one)))
+    def with_skipped(report: Report) -> Report:
+        # A row that names nobody may have been anyone's in its file.
+        places = product((report.subject, None), files[report.subject])
+        counts = sum((skipped[place] for place in places), Counter[str]())
+        return replace(report, skipped=dict(counts.most_common()))
+
+    reports = [with_skipped(report) for one in sorted(people, key=_worst_first) for report in one]
+    streams -= {(report.subject, report.signal.name) for report in reports}
+    return Cohort(reports, sorted(streams, key=lambda one: (natural_order(one[0]), one)))
 
 
 def units_named(text: str | None) -> list[str]:
@@ -81,21 +91,19 @@ def units_named(text: str | None) -> list[str]:
     return units
 
 
-def _extents(rows: pl.LazyFrame) -> pl.DataFrame:
-    """Each subject's first and last time, and files. A row of zeros still shows the monitor ran."""
+def _extents(recording: Recording) -> pl.DataFrame:
+    """Each subject's first and last time, signals and files. Zeros too show that a monitor ran."""
     time = pl.col("time").dt.epoch("ms")
-    extents = rows.group_by("subject").agg(
-        first=time.min(), last=time.max(), origins=pl.col("origin").unique()
-    )
-    return extents.collect()
+    rows = recording.readings.lazy().remove(pl.col("signal").is_in(_CONTEXT))
+    ends = time.min().alias("first"), time.max().alias("last")
+    return rows.group_by("subject").agg(*ends, pl.col("signal", "origin").unique()).collect()
 
 
-def _skipped_rows(rejected: Sequence[Rejected]) -> dict[tuple[str | None, str], Counter[str]]:
-    """By subject and file. A row with several unusable values counts once for each reason."""
-    counts: dict[tuple[str | None, str], Counter[str]] = defaultdict(Counter)
-    for subject, origin, reason, _ in {(r.subject, r.origin, r.reason, r.offset) for r in rejected}:
-        counts[subject, origin][reason] += 1
-    return counts
+def _count_rows(rejected: Sequence[Rejected], skipped: _Skipped) -> None:
+    """A row with several unusable values counts once for each reason."""
+    rows = dict.fromkeys((one.subject, one.origin, one.reason, one.offset) for one in rejected)
+    for subject, origin, reason, _ in rows:
+        skipped[subject, origin][reason] += 1
 
 
 def _worst_first(reports: Sequence[Report]) -> tuple[tuple[int, float], tuple[list[str], str]]:

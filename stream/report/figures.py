@@ -42,8 +42,8 @@ def sums(points: Columns, rules: Rules) -> Summary:
     if len(points.times):
         return summarise(points, np.zeros(1, np.intp), rules)[0]
     # A lone gap has every metric, each of them undefined or zero.
-    times, levels, none = np.zeros(1, np.int64), np.zeros(1), np.empty(0)
-    return sums(Columns(times, levels, np.uint8([MISSING]), np.uint8([1]), none, none), rules)
+    one, none = np.ones(1, np.uint8), np.empty(0)
+    return sums(Columns(np.zeros(1, np.int64), np.zeros(1), one * MISSING, one, none, none), rules)
 
 
 def metrics_of(points: Columns, rules: Rules) -> Summary:

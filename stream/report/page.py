@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from vitalmend.stream.report import charts, tables, wording
+from vitalmend.stream.report import tables, wording
 from vitalmend.stream.report.cohort import Cohort
 from vitalmend.stream.report.figures import Figures
 from vitalmend.stream.report.reports import Report
@@ -40,7 +40,6 @@ def _template() -> Template:
         "version": version("vitalmend"),
         "wording": wording,
         "tables": tables,
-        "charts": charts,
         "bands": _bands,
         "limits": _limits,
         "ceil": math.ceil,

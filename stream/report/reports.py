@@ -5,15 +5,17 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta, timezone
 
 import numpy as np
-from numpy.typing import NDArray
 
 from vitalmend.models.queries import DAY_MS, HISTORY_MS, Filler
 from vitalmend.stream.clinical.burden import SUFFICIENT_COVERAGE, coverage
+from vitalmend.stream.clinical.intervals import period_interval
 from vitalmend.stream.clinical.review import WEEK_MS, Intervals, Reason, Week, review
 from vitalmend.stream.clinical.rules import Profile, Rules, rules_for
 from vitalmend.stream.history.log import Columns, is_filled
 from vitalmend.stream.offline.filling import fill_series
 from vitalmend.stream.offline.series import Series
+from vitalmend.stream.offline.zones import utc_offsets_at
+from vitalmend.stream.report.charts import Charts, charts_of
 from vitalmend.stream.report.figures import (
     Episodes,
     Figures,
@@ -35,31 +37,29 @@ _CONTEXT_MS = HISTORY_MS + DAY_MS  # more than a fill looks at
 
 @dataclass(frozen=True)
 class Report:
-    """One subject's signal over one period."""
+    """One subject's signal over one period. It holds no reading, so it is small."""
 
-    series: Series  # reaches beyond the period
+    subject: str
     profile: Profile
     rules: Rules
     start: int
     end: int
-    points: Columns  # within the period
+    utc_offsets: tuple[int, int]  # minutes that the local clock is ahead, at each end
     measured_minutes: float
+    filled_minutes: int
     measured: Figures
     with_fills: Figures
     interval: Intervals | None
     unit: str  # in which to show it
     review: Sequence[Reason] = ()
     skipped: Mapping[str, int] = field(default_factory=dict)  # the subject's rows, by reason
+    charts: Charts | None = None
     by_day: "Sequence[Report]" = ()
     day: date | None = None  # set in the reports of `by_day`
 
     @property
-    def subject(self) -> str:
-        return self.series.subject
-
-    @property
     def signal(self) -> Signal:
-        return SIGNALS[self.series.signal]
+        return SIGNALS[self.rules.signal]
 
     @property
     def days(self) -> float:
@@ -70,23 +70,15 @@ class Report:
         return coverage(self.measured_minutes, self.end - self.start)
 
     @property
-    def filled_minutes(self) -> int:
-        return int(self.points.cadences[is_filled(self.points.kinds)].sum())
-
-    @property
     def sufficient(self) -> bool:
         # Rounded, because warming up takes an hour or two out of a 14-day sensor.
         too_short = self.signal.cgm and not self.day and round(self.days) < SUFFICIENT_DAYS
         return not too_short and self.coverage >= SUFFICIENT_COVERAGE
 
-    def utc_offsets(self, times: NDArray[np.int64]) -> NDArray[np.int64]:
-        """Minutes that the local clock is ahead: as at the last reading by each time."""
-        before = np.maximum(self.series.times.searchsorted(times, "right") - 1, 0)
-        return self.series.utc_offsets[before].astype(np.int64)
-
     def local(self, time: int) -> datetime:
-        offset = timedelta(minutes=int(self.utc_offsets(np.array([time]))[0]))
-        return moment(time).astimezone(timezone(offset))
+        """On the clock of the period's nearer end."""
+        offset = self.utc_offsets[time - self.start > self.end - time]
+        return moment(time).astimezone(timezone(timedelta(minutes=offset)))
 
 
 @dataclass(frozen=True)
@@ -97,6 +89,7 @@ class Reporter:
     profile: Profile
     thresholds: Mapping[str, float]
     by_day: bool = False
+    with_charts: bool = False
 
     def reports(self, series: Sequence[Series], first: int, last: int) -> list[Report]:
         """One for each of a subject's signals that has a reading in the period.
@@ -120,6 +113,9 @@ class Reporter:
         report = self._stretch(series, rules, context, episodes, start, end)
         if report.signal.cgm:
             report = replace(report, review=_review(report, context, episodes))
+        if self.with_charts:
+            charts = charts_of(points, utc_offsets_at(series, points.times), rules)
+            report = replace(report, charts=charts)
         if self.by_day:
             days = [
                 replace(self._stretch(series, rules, context, episodes, since, until), day=day)
@@ -133,17 +129,19 @@ class Reporter:
     ) -> Report:
         points = points_between(context, start, end)
         minutes, measured, with_fills = metrics_of(points, rules)
+        first_offset, last_offset = utc_offsets_at(series, np.array([start, end]))
         return Report(
-            series,
+            series.subject,
             self.profile,
             rules,
             start,
             end,
-            points,
+            (int(first_offset), int(last_offset)),
             minutes,
+            int(points.cadences[is_filled(points.kinds)].sum()),
             Figures(measured, counted(runs.measured, rules, start, end)),
             Figures(with_fills, counted(runs.with_fills, rules, start, end)),
-            None,
+            period_interval(points, start, end, rules) if SIGNALS[series.signal].cgm else None,
             series.unit,
         )
 
@@ -153,9 +151,10 @@ def _review(report: Report, context: Columns, episodes: Episodes) -> list[Reason
         minutes, metrics, _ = sums(points_between(context, start, end), report.rules)
         return Week(metrics, coverage(minutes, end - start))
 
-    start = max(report.start, report.end - WEEK_MS)
+    start, end = max(report.start, report.end - WEEK_MS), report.end
     # A low that began before the week and ran into it counts too.
     lows = [run for run in episodes.measured if run.end > start]
-    level_2_lows = counted(lows, report.rules, report.start, report.end)["hypo_l2"]
-    latest = week(start, report.end)._replace(level_2_lows=level_2_lows)
+    level_2_lows = counted(lows, report.rules, report.start, end)["hypo_l2"]
+    interval = period_interval(points_between(context, start, end), start, end, report.rules)
+    latest = week(start, end)._replace(level_2_lows=level_2_lows, interval=interval)
     return review(latest, report.rules, week(start - WEEK_MS, start))

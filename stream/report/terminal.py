@@ -40,7 +40,7 @@ def _details(report: Report) -> Iterator[str]:
 def _figures(report: Report) -> Iterator[str]:
     metrics, episodes = tables.metric_rows(report).values(), tables.episode_rows(report)
     interval, target = "90% interval" * bool(report.interval), "Target" * bool(report.rules.targets)
-    table = [["", "Measured ", "With fills ", interval, target], *map(_cells, metrics)]
+    table = [["", "Measured ", "With fills ", target, interval], *map(_cells, metrics)]
     table += [["Episodes", "", "", "", ""]] * bool(episodes)
     table += [_cells(row._replace(label=f"  {row.label}")) for row in episodes]
     yield from _aligned(table)
@@ -57,7 +57,7 @@ def _listed(listing: tables.Listing) -> Iterator[str]:
 
 
 def _cells(row: tables.Row) -> list[str]:
-    return [row.label, _marked(row.measured), _marked(row.with_fills), row.interval, row.target]
+    return [row.label, _marked(row.measured), _marked(row.with_fills), row.target, row.interval]
 
 
 def _marked(cell: tables.Cell) -> str:

@@ -1,6 +1,7 @@
 """The sentences of a report. The terminal and the page share these."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 
 from vitalmend.stream.clinical.burden import SUFFICIENT_COVERAGE
 from vitalmend.stream.clinical.review import WEEK_MS, sentence
@@ -47,9 +48,9 @@ def skipped(report: Report) -> str | None:
 
 def week(report: Report) -> str:
     """The days that the weekly review looked at."""
-    first, last = (
-        report.local(max(report.start, report.end - WEEK_MS)),
-        report.local(report.end - 1),
+    last = report.local(report.end - 1)
+    first = max(
+        report.local(report.start), report.local(report.end) - timedelta(milliseconds=WEEK_MS)
     )
     return f"{first:%Y-%m-%d} to {last:%Y-%m-%d}"
 

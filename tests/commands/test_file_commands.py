@@ -174,7 +174,7 @@ def test_fill_explains_a_second_value_at_one_time(table):
     assert "skipped 1 (row 5), conflict" in run("fill", path).stderr
 
 
-@pytest.mark.parametrize(("header", "code"), [("stay_id", 1), ("Name", 1), ("Sensor ID", 0)])
+@pytest.mark.parametrize(("header", "code"), [("case_no", 1), ("Name", 1), ("Sensor ID", 0)])
 def test_people_under_an_unknown_header_are_not_merged(tmp_path, header, code):
     rows = "".join(f"{minute % 2},2026-05-01 08:0{minute},80\n" for minute in range(6))
     (path := tmp_path / "two.csv").write_text(f"{header},time,map\n{rows}")

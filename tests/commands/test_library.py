@@ -258,6 +258,9 @@ def test_a_monitor_rejects_a_bad_reading_and_keeps_the_rest():
     out = monitor.process([no_zone, b"\xff", reading(0, 75), {"value": object()}], START)
     assert [point.value for point in out.traces] == [75]
     assert [one.reason for one in out.rejected] == ["no_time_zone", "malformed", "malformed"]
+    rows = pd.DataFrame({"subject": [*"xyz"], "time": START, "glucose": [5000, "?", 45]})
+    out = monitor.process(rows, START)
+    assert ([point.subject for point in out.traces], len(out.rejected)) == (["z"], 2)
     with pytest.raises(vitalmend.InputError, match="zone"):
         monitor.tick(datetime(2027, 1, 4))
     with pytest.raises(vitalmend.InputError, match="zone"):

@@ -137,3 +137,21 @@ def test_an_icu_report_says_nothing_of_glucose(table, run):
 
 def test_a_period_with_no_zone_is_given_with_none(table, report):
     assert report(table(CALM, 15), "--tz", "Asia/Tokyo")["start"] == "2027-01-04T00:00:00"
+
+
+def test_an_interval_holds_the_missing_time_and_is_shown(table, report, run):
+    day = [100, 120, 150, 175, 190, 200, 170, 130] * 12
+    whole = report(table(day * 7, 15))
+    assert whole["interval"]["in_range"] == [75, 75]
+    path = table(day * 3 + [None] * 2 * DAY + day * 2, 15)
+    gapped = report(path)
+    assert gapped["interval"].keys() == {"mean", "in_range", "below_54", "below_70", "above_180"}
+    lower, upper = gapped["interval"]["in_range"]
+    assert 75 * 5 / 7 <= lower < 75 < upper <= 100 - 25 * 5 / 7
+    for form in ([], ["--html"]):
+        assert f"{lower:.1f}–{upper:.1f}%" in run(path, *form).stdout
+    near = [190 if step % 96 < 4 and step % 96 else level for step, level in enumerate(day * 7)]
+    near[3 * DAY : 5 * DAY] = [None] * 2 * DAY
+    (reason,) = report(table(near, 15))["review"]
+    assert reason.startswith("time in range is 71.9% (target over 70%), and the missing time may")
+    assert report(table([80] * 9, 1, signal="map"))["interval"] is None
