@@ -86,11 +86,12 @@ def _server_for(box: Box, events: Events, settings: ServeSettings) -> HttpServer
 
 async def run(box: Box, settings: ServeSettings) -> None:
     """Until `box.stop`, or until one of the parts fails."""
+    feeds = asyncio.create_task(run_feeds(settings, box, box.notifications.alarm))
+    await asyncio.sleep(0)  # its first step checks the feeds' settings, and takes their port
+    if feeds.done():
+        feeds.result()
     running = asyncio.create_task(box.run())
-    helpers = [
-        asyncio.create_task(box.notifications.run(box.is_healthy)),
-        asyncio.create_task(run_feeds(settings, box, box.notifications.alarm)),
-    ]
+    helpers = [feeds, asyncio.create_task(box.notifications.run(box.is_healthy))]
     done, _ = await asyncio.wait([running, *helpers], return_when=asyncio.FIRST_COMPLETED)
     box.stop()
     for task in helpers:

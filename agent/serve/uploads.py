@@ -93,11 +93,10 @@ def _messages_of(body: bytes) -> list[bytes]:
         document = _decode(body)
     except (msgspec.DecodeError, ValueError, RecursionError):
         raise web.HTTPBadRequest(text="send an entry, or an array of entries, in JSON\n") from None
-    # Only the address says whose they are, so that one phone cannot write for another person.
     entries = [
-        {name: value for name, value in entry.items() if name not in ("subject", "resourceType")}
-        for entry in (document if isinstance(document, list) else [document])
-        if nightscout.is_entry(entry) and entry.get("type") not in ("mbg", "cal")
+        _as_entry(item)
+        for item in (document if isinstance(document, list) else [document])
+        if item.get("type") not in ("mbg", "cal")
     ]
     entries.sort(
         key=lambda entry: date if isinstance(date := entry.get("date"), int | float) else 0
@@ -107,6 +106,13 @@ def _messages_of(body: bytes) -> list[bytes]:
         for start in range(0, len(entries), _ENTRIES_PER_MESSAGE)
         for message in _fitted(entries[start : start + _ENTRIES_PER_MESSAGE])
     ]
+
+
+def _as_entry(item: dict[str, Any]) -> dict[str, Any]:
+    """Other forms name their own subject, which would let one phone write for another person."""
+    if not nightscout.is_entry(item):
+        return {}  # it is published as rejected
+    return {name: value for name, value in item.items() if name not in ("subject", "resourceType")}
 
 
 def _fitted(entries: list[dict[str, Any]]) -> list[bytes]:

@@ -72,6 +72,8 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def make_folder(folder: Path) -> None:
+    if folder.is_file():
+        raise InputError(f"{folder} is a file, and a store is a folder")
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     # A folder that holds other things keeps its mode. The files are private either way.
     ours = all(path.name.startswith((DATABASE, _LOCK)) for path in folder.iterdir())

@@ -99,6 +99,9 @@ async def test_an_upload_secret_writes_for_its_own_subject_alone(home):
         as_token = {"Authorization": f"Bearer {secret.strip()}"}
         assert (await home.call("GET", "api/ward", None, as_token))[0] == 401
     assert (home.values("ann"), home.values("bob")) == ([99], [])
+    assert [(one["subject"], one["reason"]) for one in home.stored("rejected")] == [
+        ("ann", "unknown_form")
+    ]
 
 
 WRITES = [
