@@ -10,11 +10,12 @@ import msgspec
 
 from vitalmend.agent.feeds.sink import Payload, Position
 from vitalmend.agent.host import steps
-from vitalmend.agent.host.backlog import LONG_BYTES, MOST_RECORDS
+from vitalmend.agent.host.backlog import LONG_BYTES
 from vitalmend.agent.host.host import TICK_EVERY_S, Host
 from vitalmend.agent.host.steps import Step
 from vitalmend.agent.notify.service import Notifications
 from vitalmend.agent.notify.settings import NotifySettings
+from vitalmend.agent.serve.arrays import packed
 from vitalmend.agent.serve.inbox import Delivery, Inbox
 from vitalmend.agent.serve.ledger import ENGINE, FEED, NOTIFY, SETTINGS, Ledger
 from vitalmend.agent.serve.upkeep import Upkeep
@@ -103,13 +104,13 @@ class Box:
         if self.ledger.overflowing and self.ledger.failure:
             raise OSError(str(self.ledger.failure))
         is_long = sum(len(payload.value) for payload in payloads) >= LONG_BYTES
-        if self._stopping or self.lag >= 2 * MOST_RECORDS or (is_long and self.host.backlog.full):
+        if self._stopping or (is_long and self.host.backlog.full):
             raise BusyError("the agent is busy or stopping: try again shortly")
         self._wake.set()
         return self._inbox.add(payloads, position, self.host.clock())
 
     async def send(self, payloads: Sequence[Payload], position: Position | None = None) -> None:
-        await self.deliver(payloads, position).stored()
+        await self.deliver(packed(payloads), position).stored()
 
     async def position(self, feed: str, subject: str) -> dict[str, bytes]:
         await self._restored.wait()

@@ -15,16 +15,15 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from vitalmend.agent.feeds.sink import Payload
+from vitalmend.agent.serve.arrays import arrays_of
 from vitalmend.agent.serve.box import Box
 from vitalmend.agent.serve.readings import body_of, checked_subject, refusals
 from vitalmend.agent.serve.settings import ServeSettings
 from vitalmend.agent.web.guards import bearer_of, is_same_secret
 from vitalmend.stream.inputs.payloads import nightscout
-from vitalmend.stream.readings import MAX_MESSAGE_BYTES
 
 MAX_UPLOAD_BYTES = 8 << 20  # Juggluco sends up to 10,440 entries, of up to 350 bytes
 UNNAMED = "me"
-_ENTRIES_PER_MESSAGE = 1000
 _UNUSED = "{kind:treatments|devicestatus|activity}{rest:(\\.json|/.*)?}"
 
 _decode = msgspec.json.Decoder(list[dict[str, Any]] | dict[str, Any]).decode
@@ -101,11 +100,7 @@ def _messages_of(body: bytes) -> list[bytes]:
     entries.sort(
         key=lambda entry: date if isinstance(date := entry.get("date"), int | float) else 0
     )
-    return [
-        message
-        for start in range(0, len(entries), _ENTRIES_PER_MESSAGE)
-        for message in _fitted(entries[start : start + _ENTRIES_PER_MESSAGE])
-    ]
+    return list(arrays_of(map(msgspec.json.encode, entries)))
 
 
 def _as_entry(item: dict[str, Any]) -> dict[str, Any]:
@@ -113,13 +108,6 @@ def _as_entry(item: dict[str, Any]) -> dict[str, Any]:
     if not nightscout.is_entry(item):
         return {}  # it is published as rejected
     return {name: value for name, value in item.items() if name not in ("subject", "resourceType")}
-
-
-def _fitted(entries: list[dict[str, Any]]) -> list[bytes]:
-    message, half = msgspec.json.encode(entries), len(entries) // 2
-    if len(message) <= MAX_MESSAGE_BYTES or not half:
-        return [message]
-    return _fitted(entries[:half]) + _fitted(entries[half:])
 
 
 async def _status(_: web.Request) -> web.Response:

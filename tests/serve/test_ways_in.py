@@ -167,7 +167,7 @@ async def test_a_subjects_settings_take_effect_and_outlast_a_restart(home):
 
 
 async def test_a_feeds_position_is_saved_with_the_last_of_its_readings(home):
-    week = [Payload(json.dumps(one).encode(), None) for one in history("ann", home.now, 5000, 60)]
+    week = [Payload(json.dumps(one).encode(), None) for one in history("ann", home.now, 9000, 60)]
     seen = []
     async with home.serving() as box:
         box.ledger.listeners.add(
