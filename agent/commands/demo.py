@@ -25,6 +25,7 @@ def command(
     The feed is FILES, or else a simulated ward.
     """
     from vitalmend.agent.demo.run import run_demo
+    from vitalmend.stream.inputs.files import SENDERS_FAULTS
 
     start_logging(settings.log_level, settings.log_format)
-    run_demo(settings, settings.read(files) if files else None, speed, once)
+    run_demo(settings, settings.read(files, SENDERS_FAULTS) if files else None, speed, once)

@@ -1,7 +1,7 @@
 """Starts the parts, and paces the feed so that the embedded broker never drops a record."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -11,15 +11,16 @@ from aiokafka import TopicPartition
 from vitalmend.agent.demo.display import Display
 from vitalmend.agent.demo.settings import DemoSettings
 from vitalmend.agent.demo.ward import Ward
+from vitalmend.agent.host.clock import clock_ms
 from vitalmend.agent.kafka.clients import BrokerError, open_producer
 from vitalmend.agent.kafka.embedded import EmbeddedBroker
-from vitalmend.agent.kafka.outbox import Outbox, clock_ms
+from vitalmend.agent.kafka.outbox import Outbox
 from vitalmend.agent.kafka.playback import paced
 from vitalmend.agent.kafka.sender import ReadingSender
 from vitalmend.agent.kafka.subscriber import Subscriber, subscribe
 from vitalmend.agent.worker.app import WorkerApp, create_app, running, until_stopped
 from vitalmend.stream.messages import TOPIC_TYPES, Rejected
-from vitalmend.stream.readings import Reading
+from vitalmend.stream.readings import Fault, Reading
 
 if TYPE_CHECKING:
     from vitalmend.stream.inputs.recording import Recording
@@ -65,7 +66,7 @@ async def _run(
             if settings.page:
                 _say(f"Open the live page at {app.http.url}")
         feed = _Feed(app, display, subscriber)
-        skipped = recording.rejected if recording else []
+        skipped = _unplayable(recording) if recording else []
         await until_stopped(app, feed.play(batches, skipped, once), _listen(subscriber, display))
     click.echo(display.summary(app.readings.stats.readings))
     if subscriber.missed:
@@ -74,9 +75,15 @@ async def _run(
         raise click.Abort
 
 
+def _unplayable(recording: "Recording") -> list[Rejected]:
+    """The files' bad rows that are neither readings nor faults, so the agent never sees them."""
+    played = set(recording.faults.select("origin", "row").iter_rows())
+    return [entry for entry in recording.rejected if (entry.origin, entry.offset) not in played]
+
+
 async def _ward_batches(
     ward: Ward, speed: float | None, minutes: int | None
-) -> AsyncIterator[list[Reading]]:
+) -> AsyncIterator[Sequence[Reading | Fault]]:
     history = ward.history()
     for start in range(0, len(history), _CHUNK):
         yield history[start : start + _CHUNK]
@@ -99,7 +106,7 @@ class _Feed:
         self.finished = False
 
     async def play(
-        self, batches: AsyncIterator[list[Reading]], skipped: list[Rejected], once: bool
+        self, batches: AsyncIterator[Sequence[Reading | Fault]], skipped: list[Rejected], once: bool
     ) -> None:
         await self._publish_skipped(skipped)
         await _until(lambda: self._app.readings.ready)
@@ -115,7 +122,6 @@ class _Feed:
             await asyncio.Event().wait()
 
     async def _publish_skipped(self, rows: list[Rejected]) -> None:
-        """The files' unreadable rows never become readings, so the agent cannot report them."""
         kafka = self._app.kafka
         async with open_producer(kafka) as producer:
             for start in range(0, len(rows), _CHUNK):

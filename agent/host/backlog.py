@@ -7,7 +7,7 @@ long ones wait, shortest first. No message passes an earlier one about the same 
 import heapq
 import zlib
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from vitalmend.agent.host.records import Batch, PlainRecord, Record, subjects_in
@@ -84,6 +84,7 @@ class Backlog:
     def __init__(self, decoder: Decoder) -> None:
         self._decoder = decoder
         self._queues: dict[str, _Queue] = {}
+        self.held: Container[str] = ()  # origins that are not to be drawn on for now
 
     def __len__(self) -> int:
         return sum(len(queue.prompt) + len(queue.deferred) for queue in [*self._queues.values()])
@@ -95,6 +96,17 @@ class Backlog:
     @property
     def full(self) -> bool:
         return len(self) >= MOST_RECORDS or self.size >= MOST_BYTES
+
+    @property
+    def has_work(self) -> bool:
+        return any(queue.prompt or queue.deferred for _, queue in self._free())
+
+    @property
+    def has_backfills(self) -> bool:
+        return any(queue.deferred for _, queue in self._free())
+
+    def _free(self) -> list[tuple[str, _Queue]]:
+        return [item for item in [*self._queues.items()] if item[0] not in self.held]
 
     def first_offset(self, origin: str) -> int | None:
         """All of the origin's input before this offset has been taken. None if nothing waits."""
@@ -130,16 +142,14 @@ class Backlog:
     def take(self) -> Batch:
         """The next batch. Origins take turns to go first."""
         batch, decoder = Batch(), self._decoder
-        for origin, queue in list(self._queues.items()):
+        for origin, queue in self._free():
             self._queues[origin] = self._queues.pop(origin)
             batch.fill(origin, queue.draw_prompt(), decoder)
             if batch.full:
                 break
         # At least one, so that a flood of short messages cannot hold a backfill up for ever.
         while ranks := [
-            (rank, origin)
-            for origin, queue in self._queues.items()
-            if (rank := queue.next_deferred())
+            (rank, origin) for origin, queue in self._free() if (rank := queue.next_deferred())
         ]:
             origin = min(ranks)[1]
             record = self._queues[origin].take_deferred()

@@ -59,7 +59,7 @@ class Host:
         self.backlog = Backlog(decoder)
         self.clock: Callable[[], int] = clock_ms  # UTC ms; the simulated ward's runs faster
         self.stats = Stats()
-        self._sink = sink
+        self.sink = sink
         # Off the event loop, so that inference never holds up a heartbeat or a request.
         self._thread = ThreadPoolExecutor(1, "engine")
 
@@ -116,7 +116,7 @@ class Host:
     async def write(self, step: Step) -> None:
         if not step:
             return
-        await self._sink.write(step)
+        await self.sink.write(step)
         stats = self.stats
         stats.published.update({name: len(some) for name, some in step.messages.items()})
         stats.rejections.update(entry.reason for entry in step.output.rejected)

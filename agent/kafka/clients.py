@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Awaitable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any
 
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, errors
+from aiokafka import AIOKafkaClient, AIOKafkaConsumer, AIOKafkaProducer, errors
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.helpers import create_ssl_context
 
@@ -98,9 +98,24 @@ async def open_admin(settings: KafkaSettings) -> AsyncIterator[AIOKafkaAdminClie
                 f"Kafka at {settings.broker} names no broker: it is still starting, or it has "
                 "refused the login"
             )
+        await _choose_broker(admin._client)
         yield admin
     finally:
         await _close(admin.close())
+
+
+async def _choose_broker(client: AIOKafkaClient) -> None:
+    """aiokafka would ask any that is listed, even one that has just died, and not ask again."""
+    for broker in client.cluster.brokers():
+        if await client.ready(broker.nodeId):
+            client.get_random_node = lambda node=broker.nodeId: node
+            return
+
+
+async def is_answering(consumer: AIOKafkaConsumer, patience_s: float) -> bool:
+    with suppress(TimeoutError):
+        return bool(await asyncio.wait_for(consumer._client.force_metadata_update(), patience_s))
+    return False
 
 
 def connection_options(settings: KafkaSettings) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """For a Faust app of one's own, whose agents receive the agent's typed messages."""
 
+from collections.abc import Callable
 from typing import Any
 
 import faust
@@ -16,7 +17,7 @@ from vitalmend.stream.messages import TOPIC_TYPES
 class _Typed(Codec):
     def __init__(self, kind: type) -> None:
         super().__init__()
-        self._decode = msgspec.json.Decoder(kind).decode
+        self._decode: Callable[[bytes], Any] = msgspec.json.Decoder(kind).decode
 
     def _loads(self, s: bytes) -> Any:
         return self._decode(s)
@@ -33,7 +34,7 @@ def typed_topic(app: AppT, name: str, prefix: str | None = None) -> TopicT:
     if name not in TOPIC_TYPES:
         raise ValueError(f"there is no topic {name!r}: choose from {', '.join(TOPIC_TYPES)}")
     topic = TopicSettings().topic(name) if prefix is None else prefix + name
-    schema = faust.Schema(
+    schema: faust.Schema[str, Any] = faust.Schema(
         key_type=str, key_serializer="raw", value_serializer=_Typed(TOPIC_TYPES[name])
     )
     return app.topic(topic, schema=schema)

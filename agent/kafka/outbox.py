@@ -1,7 +1,8 @@
 """Packs records into Kafka's record batches, and sends them with one await per batch."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from itertools import pairwise, zip_longest
 from typing import Any
@@ -15,11 +16,11 @@ from aiokafka.producer.message_accumulator import BatchBuilder
 from vitalmend.agent.host.clock import clock_ms
 from vitalmend.agent.kafka.tuning import REQUEST_BYTES
 from vitalmend.stream.messages import Message
-from vitalmend.stream.readings import Reading
+from vitalmend.stream.readings import Fault, Reading
 from vitalmend.stream.subjects import SubjectSettings
 
 Record = tuple[bytes | None, bytes | None]  # key and value
-Keyed = Message | Reading | SubjectSettings
+Keyed = Message | Reading | Fault | SubjectSettings
 
 BATCH_BYTES = 256 * 1024  # a batch closes at this size, well inside a broker's default of 1 MiB
 _MOST_HASHES = 1 << 19
@@ -58,14 +59,20 @@ class Outbox:
     def __bool__(self) -> bool:
         return bool(self._batches)
 
-    def add_messages(self, topic: str, partitions: int, messages: Iterable[Keyed]) -> None:
+    def add_messages(
+        self,
+        topic: str,
+        partitions: int,
+        messages: Iterable[Keyed],
+        encode: Callable[[Any], bytes] = _encode,
+    ) -> None:
         """Add messages as JSON, each keyed by its subject and on that subject's partition."""
-        records: list[list[Record]] = [[] for _ in range(partitions)]
+        records: dict[int, list[Record]] = defaultdict(list)
         for message in messages:
             subject = message.subject or ""
-            record = subject.encode() or None, _encode(message)
+            record = subject.encode() or None, encode(message)
             records[KEY_HASHES[subject] % partitions].append(record)
-        for partition, its_records in enumerate(records):
+        for partition, its_records in records.items():
             self.add(TopicPartition(topic, partition), its_records)
 
     def add(self, place: TopicPartition, records: Sequence[Record]) -> None:

@@ -12,7 +12,7 @@ from vitalmend.agent.kafka.progress import POLL_S, Progress, watch_progress
 from vitalmend.agent.kafka.sender import ReadingSender
 from vitalmend.agent.kafka.settings import KafkaSettings
 from vitalmend.agent.kafka.topics import is_embedded
-from vitalmend.stream.readings import Reading
+from vitalmend.stream.readings import Fault, Reading
 
 if TYPE_CHECKING:
     from vitalmend.stream.inputs.recording import Recording
@@ -59,13 +59,13 @@ async def _room(progress: Progress, place: TopicPartition, most_unread: float) -
 
 async def paced(
     recording: "Recording", speed: float | None, size: int
-) -> AsyncIterator[list[Reading]]:
+) -> AsyncIterator[list[Reading | Fault]]:
     """The readings in lists of at most `size`, each when it is due."""
     started, first = time.monotonic(), None
     for batch in recording.batches(size):
-        due: list[Reading] = []
+        due: list[Reading | Fault] = []
         for arrival in batch:
-            if speed is not None:
+            if speed is not None and arrival.reading.time is not None:
                 first = first or arrival.reading.time
                 due_at = started + (arrival.reading.time - first).total_seconds() / speed
                 if due_at > time.monotonic():

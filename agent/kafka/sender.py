@@ -9,7 +9,8 @@ from vitalmend.agent.kafka.outbox import Outbox, home_partition
 from vitalmend.agent.kafka.producer import Producer
 from vitalmend.agent.kafka.settings import KafkaSettings
 from vitalmend.agent.kafka.topics import ensure_topics
-from vitalmend.stream.readings import Reading
+from vitalmend.stream.inputs.payloads.plain import encoded
+from vitalmend.stream.readings import Fault, Reading
 
 # A record with this header is an order about the subject in its key, and holds no reading.
 CONTROL_HEADER = "vitalmend-control"
@@ -32,13 +33,13 @@ class ReadingSender:
     async def __aexit__(self, *_: object) -> None:
         await self._producer.__aexit__()
 
-    async def send(self, readings: Iterable[Reading]) -> dict[TopicPartition, int]:
+    async def send(self, readings: Iterable[Reading | Fault]) -> dict[TopicPartition, int]:
         """Returns once acknowledged, with the offset after each partition's last reading."""
         return await self.send_packed(self.pack(readings))
 
-    def pack(self, readings: Iterable[Reading]) -> Outbox:
+    def pack(self, readings: Iterable[Reading | Fault]) -> Outbox:
         outbox = Outbox()
-        outbox.add_messages(self._topic, self.partitions, readings)
+        outbox.add_messages(self._topic, self.partitions, readings, encoded)
         return outbox
 
     async def send_packed(self, outbox: Outbox) -> dict[TopicPartition, int]:

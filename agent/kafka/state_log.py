@@ -5,11 +5,16 @@ writes holds that epoch, so compaction never lets a stalled former owner replace
 first time that it touches a subject it writes the subject whole, and a reader takes each subject's
 highest epoch. A subject that is dropped has no highest epoch, so the owner first moves all the
 others to its own and writes a *floor*, which voids every lower epoch for good.
+
+A *checkpoint* says how far the input has been read, for when Kafka has dropped the group's offsets.
 """
 
 import sys
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+
+import msgspec
 
 from vitalmend.agent.kafka.clients import SetupError
 from vitalmend.agent.kafka.outbox import Record
@@ -17,7 +22,20 @@ from vitalmend.agent.kafka.outbox import Record
 FORMAT = 1
 CLAIM: Record = (b"%d|claim" % FORMAT, b"claim")
 
+# It has no epoch, since a stalled worker's late one only makes its reader repeat some input.
+_CHECKPOINT_KEY = b"%d|-1|checkpoint|" % FORMAT
+
 Parts = dict[str, bytes]
+
+
+class Checkpoint(msgspec.Struct, frozen=True):
+    group: str = ""
+    position: int = 0  # all input before this offset is in the state
+    witness: tuple[int, int] | None = None  # an input record's offset and timestamp
+    checked_from: int = -1  # where the state log began when alerts were last checked against it
+
+    def record(self) -> Record:
+        return _CHECKPOINT_KEY, msgspec.json.encode(self)
 
 
 def _key(epoch: int, part: str, subject: str) -> bytes:
@@ -32,11 +50,16 @@ def _floor_key(epoch: int) -> bytes:
 class StateReader:
     """Folds a partition's records, in order. Holds only what compaction would keep."""
 
+    checkpoint: Checkpoint = field(default_factory=Checkpoint)
     _epochs: dict[str, dict[int, Parts]] = field(default_factory=dict)
     _floors: set[int] = field(default_factory=set)
 
     def read(self, key: bytes | None, value: bytes | None) -> None:
         if key == CLAIM[0]:
+            return
+        if key == _CHECKPOINT_KEY:
+            with suppress(msgspec.DecodeError):  # an earlier one will do
+                self.checkpoint = msgspec.json.decode(value or b"", type=Checkpoint)
             return
         epoch, part, subject = _parse_key(key or b"")
         if not subject:

@@ -57,14 +57,18 @@ class Subscriber:
 
 @asynccontextmanager
 async def subscribe(
-    settings: KafkaSettings, names: Collection[str], *, from_start: bool = True
+    settings: KafkaSettings,
+    names: Collection[str],
+    *,
+    from_start: bool = True,
+    partitions: Collection[int] | None = None,
 ) -> AsyncIterator[Subscriber]:
     """Follow the topics `names` ("traces", "alerts" ...), from their start or from their end."""
     counts = await existing_topics(settings, names)
     places = [
         TopicPartition(settings.topic(name), partition)
         for name in names
-        for partition in range(counts[name])
+        for partition in partitions or range(counts[name])
     ]
     with broker_errors(settings):
         async with open_consumer(settings) as consumer:

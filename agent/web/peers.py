@@ -24,7 +24,7 @@ from vitalmend.agent.web.desk import Desk
 from vitalmend.agent.web.guards import log_failure
 from vitalmend.agent.web.questions import Answer, Question, WardQuestion
 from vitalmend.agent.web.topic import ANSWERS, QUESTIONS, ensure_page_topic
-from vitalmend.agent.worker.service import ReadingsService
+from vitalmend.agent.worker.service import Worker
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ _decode_answer = msgspec.json.Decoder(Answer).decode
 
 
 class Peers:
-    def __init__(self, kafka: KafkaSettings, readings: ReadingsService, desk: Desk) -> None:
+    def __init__(self, kafka: KafkaSettings, readings: Worker, desk: Desk) -> None:
         self.partition_count = 0  # of the readings, once `counted` is set
         self.counted = asyncio.Event()
         self._kafka, self._readings, self._desk = kafka, readings, desk

@@ -12,7 +12,7 @@ from faust.types import ChannelT, ServiceT, StreamT
 
 from vitalmend.agent.kafka.settings import KafkaSettings
 from vitalmend.agent.worker.follow import Delivery, Follower
-from vitalmend.agent.worker.service import ReadingsService
+from vitalmend.agent.worker.service import Worker, WorkerService
 from vitalmend.agent.worker.settings import AgentSettings
 from vitalmend.agent.worker.web import WebServer
 from vitalmend.stream.inputs.decoding import Decoder
@@ -33,9 +33,8 @@ class WorkerApp(faust.App):
     BootStrategy = _WithoutKafka
     http: WebServer
 
-    def __init__(self, kafka: KafkaSettings, readings: ReadingsService, **options: Any) -> None:
-        # Faust loads a driver though it never connects, and its default fails on aiokafka 0.15.
-        super().__init__(kafka.group, broker="confluent://unused", **options)
+    def __init__(self, kafka: KafkaSettings, readings: Worker, **options: Any) -> None:
+        super().__init__(kafka.group, **options)
         self.kafka, self.readings = kafka, readings
         self._followers: list[Follower] = []
 
@@ -46,7 +45,8 @@ class WorkerApp(faust.App):
         return cast("ChannelT[Delivery]", channel)
 
     def on_init_dependencies(self) -> Iterable[ServiceT]:
-        return [*super().on_init_dependencies(), self.http, *self._followers, self.readings]
+        ours = [self.http, *self._followers, WorkerService(self.readings)]
+        return [*super().on_init_dependencies(), *ours]
 
     async def on_first_start(self) -> None:
         self.flow_control.resume()  # in place of making a data folder: nothing is kept on disk
@@ -54,7 +54,7 @@ class WorkerApp(faust.App):
 
 def create_app(kafka: KafkaSettings, settings: AgentSettings) -> WorkerApp:
     """Call it inside the event loop that is to run the app."""
-    readings = ReadingsService(kafka, settings.build_engine(), Decoder(settings.zone))
+    readings = Worker(kafka, settings.build_engine(), Decoder(settings.zone))
     app = WorkerApp(kafka, readings, web_enabled=False, web_bind="127.0.0.1")
     app.http = WebServer(settings, readings, settings.build_embedder)
 

@@ -1,107 +1,140 @@
-"""The order in which messages, state and offsets are written, and who may write them."""
+"""The host's sink: the order in which messages, state and offsets are written."""
 
+import asyncio
 import logging
 import time
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.errors import CommitFailedError
 
-from vitalmend.agent.worker.pipeline import Step
-from vitalmend.agent.worker.stats import Stats
+from vitalmend.agent.host.host import Host
+from vitalmend.agent.host.steps import Step
+from vitalmend.agent.kafka.outbox import Outbox, Record
+from vitalmend.agent.kafka.settings import KafkaSettings
+from vitalmend.agent.kafka.state_log import Checkpoint
+from vitalmend.agent.worker.packing import Packer, Writes
+from vitalmend.agent.worker.partition import Partition, RebalancedError
 
 log = logging.getLogger(__name__)
 
+# Kafka compacts only closed segments, and closes one only at a write. So a quiet log needs writes.
+KEEP_ROLLING_EVERY_S = 3600.0
+_CHECKPOINT_EVERY_S = 60.0
 _COMMIT_EVERY_S = 0.2
+_WRITE_PATIENCE_S = 1.0
 _WARN_EVERY_S = 600
-
-
-class RebalancedError(Exception):
-    """The group has moved on, so this worker may no longer own its partitions."""
-
-
-@dataclass
-class Owned:
-    position: int  # all input before this offset is published and stored
-    state_end: int  # where the state log ends, unless another worker has written to it
 
 
 class Ledger:
     def __init__(
-        self, topic: str, producer: AIOKafkaProducer, consumer: AIOKafkaConsumer, stats: Stats
+        self,
+        host: Host,
+        settings: KafkaSettings,
+        counts: Mapping[str, int],
+        producer: AIOKafkaProducer,
+        consumer: AIOKafkaConsumer,
     ) -> None:
-        self.owned: dict[int, Owned] = {}
-        self._topic = topic
-        self._producer = producer
-        self._consumer = consumer
-        self._stats = stats
-        self._committed: dict[TopicPartition, int] = {}
-        self._next_commit = self._next_warning = 0.0
+        self.owned: dict[int, Partition] = {}
+        self.packer = Packer(host.engine, settings, counts, self.owned)
+        self._host, self._settings = host, settings
+        self._producer, self._consumer = producer, consumer
+        self._committing = asyncio.Lock()
+        self._last_proof = self._next_warning = 0.0
 
-    async def adopt(self, restored: dict[int, Owned], steps: list[Step]) -> None:
-        """Start to write under new claims, once a commit shows that any later owner's is later."""
-        try:
-            self.owned |= restored
-            await self.commit()
-        except RebalancedError:
-            self.owned = {p: owned for p, owned in self.owned.items() if p not in restored}
-            raise
-        for step in steps:
-            await self.store_then_publish(step)
-
-    async def publish_then_store(self, step: Step) -> None:
-        """For what input caused. After a crash in between, the input is read again."""
-        await self.publish(step)
-        await self.store(step)
-
-    async def store_then_publish(self, step: Step) -> None:
-        """For what timers and settings caused. After a crash in between, a restore repeats it."""
-        await self.store(step)
-        if step.messages:
-            try:
-                # Any later owner now finds this state, and so will end what we start.
-                await self.commit()
-            except RebalancedError:
-                self.owned.clear()  # even we must restore, or the messages are never sent
-                raise
-            await self.publish(step)
-
-    async def publish(self, step: Step) -> None:
-        await step.messages.send(self._producer)
-        stats = self._stats
-        stats.readings += step.readings
-        stats.forwarded += step.forwarded
-        stats.published.update(step.published)
-        stats.rejections.update(step.rejections)
-        if step.forwarded and time.monotonic() >= self._next_warning:
+    async def write(self, step: Step) -> None:
+        """A partition whose writes are slow is left to finish them, and its input waits."""
+        waited_for = []
+        for number, writes in (await self._host.on_thread(self.packer.pack, step)).items():
+            partition = self.owned[number]
+            if partition.settled:
+                waited_for.append(partition)
+            self._queue(partition, writes)
+        await wait_for_writes(waited_for, _WRITE_PATIENCE_S)
+        if step.strays and time.monotonic() >= self._next_warning:
             self._next_warning = time.monotonic() + _WARN_EVERY_S
             log.warning(
                 "readings are being forwarded to their subject's partition: key them by subject, "
                 "and give librdkafka producers partitioner=murmur2_random",
-                extra={"forwarded": stats.forwarded},
+                extra={"forwarded": self._host.stats.forwarded + len(step.strays)},
             )
 
-    async def store(self, step: Step) -> None:
-        await step.state.send(self._producer)
-        for place, (records, size) in step.state.sizes().items():
-            self.owned[place.partition].state_end += records
-            self._stats.state_bytes += size
+    def queue_state(self, partition: Partition, records: list[Record]) -> None:
+        writes = Writes()
+        writes.state.add(TopicPartition(self._settings.topic("state"), partition.number), records)
+        self._queue(partition, writes)
+
+    def _queue(self, partition: Partition, writes: Writes) -> None:
+        async def write() -> None:
+            await self.publish(writes.before)
+            await self.store(partition, writes.state)
+            if writes.after:
+                # Any later owner now finds this state, and so will end what we start.
+                await self.commit()
+                await self.publish(writes.after)
+
+        partition.queue(write)
+
+    async def publish(self, messages: Outbox) -> None:
+        await messages.send(self._producer)
+
+    async def store(self, partition: Partition, state: Outbox) -> None:
+        await state.send(self._producer)
+        for records, size in state.sizes().values():
+            partition.state_end += records
+            self._host.stats.state_bytes += size
+
+    def advance(self, *, leaving: bool = False) -> None:
+        """Move each position up to what is written. Call it between the host's calls."""
+        now = time.monotonic()
+        for partition in self.owned.values():
+            if not partition.settled:
+                continue
+            waiting = self._host.backlog.first_offset(partition.origin)
+            partition.position = partition.read_to if waiting is None else waiting
+            age_s = now - partition.checkpointed_at
+            is_first = partition.checkpoint.witness is None and partition.last_read is not None
+            if leaving or is_first or age_s >= min(_CHECKPOINT_EVERY_S, KEEP_ROLLING_EVERY_S):
+                self._checkpoint(partition, even_unchanged=age_s >= KEEP_ROLLING_EVERY_S)
+
+    def _checkpoint(self, partition: Partition, even_unchanged: bool) -> None:
+        last = partition.last_read
+        witness = (last.offset, last.timestamp) if last else partition.checkpoint.witness
+        checkpoint = Checkpoint(
+            self._settings.group, partition.position, witness, partition.checked_from
+        )
+        if even_unchanged or checkpoint != partition.checkpoint:
+            partition.checkpoint, partition.checkpointed_at = checkpoint, time.monotonic()
+            self.queue_state(partition, [checkpoint.record()])
 
     async def commit(self) -> None:
         """The broker takes it only from the group's current generation, so it proves ownership."""
-        offsets = self._positions()
-        try:
-            await self._consumer.commit(offsets)
-        except CommitFailedError as error:
-            raise RebalancedError from error
-        self._committed, self._next_commit = offsets, time.monotonic() + _COMMIT_EVERY_S
+        asked = time.monotonic()
+        async with self._committing:
+            # Another partition's commit may have done for this one too.
+            if self._last_proof > asked or not self.owned:
+                return
+            started = time.monotonic()
+            positions = {partition: partition.position for partition in self.owned.values()}
+            try:
+                await self._consumer.commit({p.place: offset for p, offset in positions.items()})
+            except CommitFailedError as error:
+                raise RebalancedError from error
+            self._last_proof = started
+            for partition, offset in positions.items():
+                partition.committed = offset
 
-    async def commit_if_due(self) -> None:
-        if time.monotonic() >= self._next_commit and self._positions() != self._committed:
-            await self.commit()
+    async def keep_committing(self) -> None:
+        while True:
+            await asyncio.sleep(_COMMIT_EVERY_S)
+            if any(partition.committed != partition.position for partition in self.owned.values()):
+                with suppress(RebalancedError):  # aiokafka joins the group again
+                    await self.commit()
 
-    def _positions(self) -> dict[TopicPartition, int]:
-        return {
-            TopicPartition(self._topic, partition): owned.position
-            for partition, owned in self.owned.items()
-        }
+
+async def wait_for_writes(partitions: Iterable[Partition], patience_s: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(patience_s):
+            for partition in list(partitions):
+                await partition.written.wait()

@@ -1,44 +1,52 @@
-"""One stretch of membership in the consumer group: takeovers, batches of readings, and timers."""
+"""One stretch of membership in the consumer group: the host's source while it lasts."""
 
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import asynccontextmanager, suppress
-from typing import TYPE_CHECKING
 
-from aiokafka import (
-    AIOKafkaConsumer,
-    AIOKafkaProducer,
-    ConsumerRebalanceListener,
-    ConsumerRecord,
-    TopicPartition,
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRebalanceListener, TopicPartition
+
+from vitalmend.agent.host import steps
+from vitalmend.agent.host.host import Host
+from vitalmend.agent.kafka.clients import (
+    BrokerError,
+    SetupError,
+    broker_errors,
+    open_consumer,
+    open_producer,
 )
-from aiokafka.errors import NoOffsetForPartitionError, OffsetOutOfRangeError
-
-from vitalmend.agent.kafka.clients import SetupError, broker_errors, open_consumer, open_producer
-from vitalmend.agent.kafka.outbox import clock_ms
-from vitalmend.agent.kafka.sender import FORGET
+from vitalmend.agent.kafka.outbox import home_partition
+from vitalmend.agent.kafka.settings import KafkaSettings
 from vitalmend.agent.kafka.topics import ensure_topics
-from vitalmend.agent.worker import takeover
-from vitalmend.agent.worker.ledger import Ledger, Owned, RebalancedError
-from vitalmend.agent.worker.pipeline import Fetched, Pipeline
-from vitalmend.stream.messages import Rejected
-
-if TYPE_CHECKING:
-    from vitalmend.agent.worker.service import ReadingsService
+from vitalmend.agent.worker.follow import RETRY_S
+from vitalmend.agent.worker.intake import Intake
+from vitalmend.agent.worker.ledger import Ledger, wait_for_writes
+from vitalmend.agent.worker.orphans import endings_of_orphans
+from vitalmend.agent.worker.partition import Partition, RebalancedError
+from vitalmend.agent.worker.subjects import SubjectInbox, keep_settings_rolling
+from vitalmend.agent.worker.survey import Survey, Timers
+from vitalmend.agent.worker.takeover import Restored, Takeover
+from vitalmend.agent.worker.tasks import Tasks
+from vitalmend.stream.messages import Output
 
 log = logging.getLogger(__name__)
 
-MAX_BATCH = 2000
-TICK_EVERY_S = 1.0
-_POLL_MS = 100
-_STREAMS_PER_S = 10_000  # a tick visits every stream, so a large worker ticks less often
+STARTING = "the worker is starting, and restoring its subjects"
+UNREACHABLE = "the worker cannot reach Kafka"
+REBALANCING = "the workers are sharing out the subjects again (a rebalance)"
+PARTLY_UNREACHABLE = "part of Kafka is down, and with it some of the worker's partitions"
+
+TROUBLE_AFTER_S = 5.0
+GIVE_UP_AFTER_S = 30.0  # longer than Kafka takes to replace a leader
+DRAIN_PATIENCE_S = 8.0
 
 
 @asynccontextmanager
-async def open_session(service: "ReadingsService") -> AsyncIterator["Session"]:
-    settings = service.settings
+async def open_session(
+    host: Host, settings: KafkaSettings, subjects: SubjectInbox
+) -> AsyncIterator["Session"]:
     counts = await ensure_topics(settings)
     timeout_ms = int(settings.session_timeout_s * 1000)
     membership = {
@@ -47,242 +55,261 @@ async def open_session(service: "ReadingsService") -> AsyncIterator["Session"]:
         "heartbeat_interval_ms": timeout_ms // 8,
         "rebalance_timeout_ms": 30_000,
         "request_timeout_ms": 40_000,
-        "max_poll_interval_ms": 1_800_000,  # nothing is polled during a restore
+        "max_poll_interval_ms": 1_800_000,  # nothing is polled while the backlog is full
     }
     with broker_errors(settings):
         async with (
             open_producer(settings) as producer,
-            open_consumer(settings, fetch_max_wait_ms=50) as side,
-            open_consumer(settings, **membership) as consumer,
+            # Apart, since a request would queue behind a fetch.
+            open_consumer(settings, request_timeout_ms=5000) as surveyor,
+            open_consumer(settings, fetch_max_wait_ms=50) as reader,
+            open_consumer(settings, **membership) as member,
         ):
-            session = Session(service, counts, producer, consumer, side)
-            consumer.subscribe([settings.topic("readings")], listener=session)
+            survey = Survey(host, settings, surveyor)
+            takeover = Takeover(settings, counts["readings"], producer, member, reader, survey)
+            session = Session(host, settings, counts, subjects, producer, member, survey, takeover)
+            member.subscribe([settings.topic("readings")], listener=session)
             yield session
 
 
 class Session(ConsumerRebalanceListener):  # type: ignore[misc]
-    """One task does all the work. aiokafka's callbacks only wait for it and tell it the news.
+    """Whoever calls the host takes a turn.
 
-    They cannot restore, because no heartbeat is sent until `on_partitions_assigned` returns.
+    aiokafka's callbacks cannot restore: no heartbeat is sent until the second one returns.
     """
 
     def __init__(
         self,
-        service: "ReadingsService",
+        host: Host,
+        settings: KafkaSettings,
         counts: Mapping[str, int],
+        subjects: SubjectInbox,
         producer: AIOKafkaProducer,
-        consumer: AIOKafkaConsumer,
-        side: AIOKafkaConsumer,
+        member: AIOKafkaConsumer,
+        survey: Survey,
+        takeover: Takeover,
     ) -> None:
-        self._settings, self._subjects = service.settings, service.subjects
-        self._engine = service.engine
-        self._stats, self._on_thread, self._clock = service.stats, service.on_thread, service.clock
-        self._producer, self._consumer = producer, consumer
-        self._side = side  # reads state and asks for offsets, which would queue behind a fetch
-        self._partitions = counts["readings"]
-        self._pipeline = Pipeline(service.engine, service.decoder, self._settings, counts)
-        self.ledger = Ledger(self._settings.topic("readings"), producer, consumer, self._stats)
-        self.ready = False
-        self.ends: dict[int, int] = {}  # of the input, as last seen
-        self._assigned: set[int] | None = None  # a new assignment, until it is taken over
-        self._rebalances = 0
-        self._writing = asyncio.Lock()
-        self._next_survey = self._next_tick = 0.0
-        self._due_tick: tuple[int, dict[int, int]] | None = None
-        self._forwards_surveyed = False
+        self.ledger = Ledger(host, settings, counts, producer, member)
+        self._host, self._settings, self._counts, self._subjects = host, settings, counts, subjects
+        self._member, self._survey, self._takeover = member, survey, takeover
+        self._owned = self.ledger.owned
+        self._intake = Intake(host, settings, counts["readings"], member, self.ledger, survey)
+        self._timers = Timers(host, survey)
+        self._lock = asyncio.Lock()
+        self._failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._tasks = Tasks(self._failure)  # those of the present assignment
+        self._assigned: set[int] = set()
+        self._restoring: set[int] = set()
+        self._working = self._was_ready = self._ending = False
+        self._assigned_at, self._restored = 0.0, list[int]()
 
-    async def on_partitions_revoked(self, revoked: set[TopicPartition]) -> None:
-        await self.drain()
+    @property
+    def trouble(self) -> str | None:
+        if self._survey.silent_s > TROUBLE_AFTER_S:
+            return UNREACHABLE
+        if any(self._held_up_s(number) > TROUBLE_AFTER_S for number in self._assigned):
+            return PARTLY_UNREACHABLE
+        if not self._working or self._restoring:
+            return REBALANCING if self._was_ready else STARTING
+        return None
 
-    def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
-        self._consumer.pause(*assigned)
-        self._assigned = {place.partition for place in assigned}
+    @property
+    def positions(self) -> dict[int, int]:
+        owned = self._owned if self._working else {}
+        return {number: its.position for number, its in owned.items()}
 
-    async def drain(self) -> None:
-        """Finish the batch in hand and commit. No more is done until the next assignment."""
-        async with self._writing:
-            was_ready, self.ready, self._assigned = self.ready, False, None
-            self._rebalances += 1
-            if was_ready:
-                with suppress(RebalancedError):
-                    await self.ledger.commit()
+    @property
+    def partitions(self) -> list[int]:
+        return sorted(self.positions)
+
+    @property
+    def lag(self) -> int:
+        ends = self._survey.latest.offsets
+        return sum(max(0, ends.get(number, 0) - at) for number, at in self.positions.items())
 
     async def run(self) -> None:
-        while True:
-            try:
-                if self._assigned is not None:
-                    await self._take_over(self._assigned)
-                await self._poll()
-            except RebalancedError:
-                self.ready = False
-
-    async def _poll(self) -> None:
-        rebalances, fetched, lost = self._rebalances, {}, {}
+        """Ends only with an error, or when it is cancelled."""
+        watchers = Tasks(self._failure)
+        watchers.start(self._watch())
+        watchers.start(keep_settings_rolling(self._settings, lambda: 0 in self._owned))
         try:
-            fetched = await self._consumer.getmany(timeout_ms=_POLL_MS, max_records=MAX_BATCH)
-        except OffsetOutOfRangeError as error:
-            lost = error.args[0]
-        except NoOffsetForPartitionError:
-            pass  # a new group: the takeover chooses where it starts
-        async with self._writing:
-            if not self.ready or rebalances != self._rebalances:
-                return  # the takeover seeks back to whatever was fetched
-            for place in lost:
-                await self._report_expired(place)
-            await self._follow_subjects()
-            await self._process(fetched)
-            await self._run_timers()
-            await self.ledger.commit_if_due()
+            await asyncio.shield(self._failure)
+        finally:
+            self._working, self._ending = False, True
+            await watchers.cancel()
+            await self._tasks.cancel()
 
-    async def _process(self, fetched: dict[TopicPartition, list[ConsumerRecord]]) -> None:
-        orders = self._cut_at_orders(fetched)
-        if fetched:
-            step = await self._on_thread(self._pipeline.process, fetched, self._clock())
-            await self.ledger.publish(step)
-            self._observe_latency(fetched)
-            await self.ledger.store(step)
-        for partition, owned in self.ledger.owned.items():
-            # The consumer's position also steps over the markers of transactions.
-            owned.position = await self._consumer.position(self._place("readings", partition))
-        for order in orders:
-            await self._forget(order)
+    @asynccontextmanager
+    async def _turn(self) -> AsyncIterator[None]:
+        async with self._lock:
+            try:
+                yield
+            except BaseException:
+                self._working = False  # input may be half done, so nothing more is committed
+                raise
 
-    def _cut_at_orders(
-        self, fetched: dict[TopicPartition, list[ConsumerRecord]]
-    ) -> list[ConsumerRecord]:
-        orders = []
-        for place, records in fetched.items():
-            order = next((r for r in records if r.headers and FORGET in r.headers), None)
-            if order is not None:
-                fetched[place] = [record for record in records if record.offset < order.offset]
-                self._consumer.seek(place, order.offset)
-                orders.append(order)
-        return orders
+    async def _watch(self) -> None:
+        while self._survey.silent_s < GIVE_UP_AFTER_S:
+            await self._survey.look()
+        # The brokers may come back at other addresses, which only a new client would find.
+        raise BrokerError(f"Kafka at {self._settings.broker} has stopped answering")
 
-    async def _forget(self, order: ConsumerRecord) -> None:
-        # Once the history is gone, nothing could tell the readings before it for repeats.
-        await self.ledger.commit()
-        subject = (order.key or b"").decode(errors="replace")
-        step = await self._on_thread(self._pipeline.forget, subject, order.offset, order.partition)
-        await self.ledger.publish_then_store(step)
-        self._move_to(order.partition, order.offset + 1)
-        log.info("forgot a subject", extra={"partition": order.partition, "offset": order.offset})
+    async def on_partitions_revoked(self, revoked: set[TopicPartition]) -> None:
+        await self._drain()
 
-    def _observe_latency(self, fetched: Fetched) -> None:
-        now = clock_ms()
-        for records in fetched.values():
-            for start in range(0, len(records), 64):  # each run counts as its oldest record
-                age_ms = now - (records[start].timestamp or now)
-                self._stats.latency.observe(age_ms / 1000, min(64, len(records) - start))
+    def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
+        self._member.pause(*assigned)
+        if not self._ending:
+            self._assigned = {place.partition for place in assigned}
+            self._survey.watch(self._assigned)
+            self._tasks.start(self._work())
 
-    async def _run_timers(self) -> None:
-        """Tick for a moment once all that had arrived by then is processed: lag is no silence."""
-        owned = self.ledger.owned
-        if time.monotonic() >= self._next_survey:
-            self._next_survey, now = time.monotonic() + TICK_EVERY_S, self._clock()
-            self.ends = await self._offsets("readings", set(owned), end=True)
-            if self._due_tick is None and time.monotonic() >= self._next_tick:
-                self._due_tick, self._forwards_surveyed = (now, self.ends), False
-        if self._due_tick is not None:
-            now, ends = self._due_tick
-            if all(owned[partition].position >= end for partition, end in ends.items()):
-                if self._stats.forwarded and not self._forwards_surveyed:
-                    # What had arrived may since have been forwarded, to behind those ends.
-                    ends = await self._offsets("readings", set(owned), end=True)
-                    self._due_tick, self._forwards_surveyed = (now, ends), True
-                    return
-                endings, rest, finished = await self._on_thread(self._pipeline.tick, now)
-                if finished:
-                    self._due_tick = None
-                await self.ledger.publish(endings)  # a dropped stream leaves no state to repeat
-                await self.ledger.store_then_publish(rest)
-                self._next_tick = time.monotonic() + self._engine.stream_count / _STREAMS_PER_S
+    async def leave(self) -> bool:
+        """Stop for good. Returns whether all that was done is written and committed."""
+        self._ending = True
+        return await self._drain()
+
+    async def _drain(self) -> bool:
+        """Finish the batch in hand and commit. No more is done until the next assignment."""
+        async with self._turn():
+            was_working, self._working, committed = self._working, False, not self._working
+            if was_working:
+                with suppress(RebalancedError, TimeoutError):
+                    async with asyncio.timeout(DRAIN_PATIENCE_S):
+                        await wait_for_writes(self._owned.values(), DRAIN_PATIENCE_S / 2)
+                        self.ledger.advance(leaving=True)
+                        await self.ledger.commit()
+                        committed = True
+                        await wait_for_writes(self._owned.values(), 1)
+            await self._tasks.cancel()
+            return committed
+
+    async def _work(self) -> None:
+        async with self._turn():
+            await self._begin()
+        while True:
+            fetched = await self._intake.fetch()
+            async with self._turn():
+                await self._follow_subjects()
+                await self._intake.take(fetched)
+                self.ledger.advance()
+                await self._set_aside_what_is_stuck()
+                await self._timers.run(self._owned.values())
+
+    async def _begin(self) -> None:
+        """Keep those of the assigned partitions that are still good, and take the others over."""
+        self._check_partition_count()
+        self._assigned_at, self._restored = time.monotonic(), []
+        # Every owner writes a claim, so memory is still good where the log ends as we left it.
+        ends = await self._survey.offsets("state", self._assigned & self._owned.keys(), end=True)
+        whole = (p for p in self._owned.values() if p.settled and not p.may_have_orphans)
+        kept = [p for p in whole if p.state_end == ends.get(p.number)]
+        await self._keep_only(kept)
+        for partition in kept:
+            await self._host.on_thread(self._host.backlog.drop, partition.origin)
+            self._start(partition)
+        await self._follow_subjects()
+        self._working, self._restoring = True, self._assigned - self._owned.keys()
+        for number in sorted(self._restoring):
+            self._tasks.start(self._take_over(number), number)
+        self._tasks.start(self.ledger.keep_committing())
+        self._say_if_ready()
+
+    def _start(self, partition: Partition) -> None:
+        self._owned[partition.number] = partition
+        self._tasks.start(partition.run_writes(), partition.number)
+        self._intake.start(partition)
+        self._timers.start_again()
+
+    async def _keep_only(self, kept: Collection[Partition]) -> None:
+        host, count, topic = self._host, self._counts["readings"], self._settings.topic("readings")
+        others = set(range(count)) - {partition.number for partition in kept}
+
+        def release() -> None:
+            for number in others:
+                host.backlog.drop(f"{topic}/{number}")
+            for subject in list(host.engine.streams):
+                if home_partition(subject, count) in others:
+                    host.engine.release(subject)
+
+        for number in others:
+            self._owned.pop(number, None)
+        await host.on_thread(release)
+
+    async def _take_over(self, number: int) -> None:
+        host = self._host
+        async with self._takeover.claim(number) as claim, self._turn():
+            restored = await host.on_thread(self._takeover.restore, host.engine, claim)
+            partition = restored.partition
+            self._start(partition)
+            # Write under the new claim only once a commit shows that any later owner's is later.
+            partition.queue(self.ledger.commit)
+            self.ledger.queue_state(partition, restored.tombstones)
+            await host.write(restored.step)
+        if partition.may_have_orphans:
+            self._tasks.start(self._end_orphans(restored, partition.position), number)
+        await partition.written.wait()
+        if not partition.abandoned:
+            self._restoring.discard(number)
+            self._restored.append(number)
+            self._say_if_ready()
+
+    def _say_if_ready(self) -> None:
+        if not self._restoring:
+            self._was_ready, seconds = True, round(time.monotonic() - self._assigned_at, 2)
+            fields = {"partitions": sorted(self._assigned), "restored": sorted(self._restored)}
+            log.info("ready", extra=fields | {"seconds": seconds})
+
+    async def _end_orphans(self, restored: Restored, start: int) -> None:
+        host, partition, endings = self._host, restored.partition, None
+        while endings is None:
+            try:
+                endings = await endings_of_orphans(
+                    self._settings, self._counts, partition.number, start, restored.streams
+                )
+            except SetupError as error:
+                log.warning("cannot look for alerts that lost state has left open: %s", error)
+                partition.may_have_orphans = False
+                return
+            except BrokerError as error:
+                log.warning("%s; trying again", error)
+                await asyncio.sleep(RETRY_S)
+        if endings:
+            log.error("ending alerts whose state is lost", extra={"alerts": len(endings)})
+        async with self._turn():
+            await host.write(
+                await host.on_thread(steps.step_of, host.engine, [Output(alerts=endings)])
+            )
+            partition.checked_from, partition.may_have_orphans = restored.state_start, False
 
     async def _follow_subjects(self) -> None:
         if changes := self._subjects.take_changes():
-            step = await self._on_thread(self._pipeline.configure, changes)
-            await self.ledger.store_then_publish(step)
-        if refused := self._subjects.take_rejected(self.ledger.owned, self._partitions):
-            await self.ledger.publish(await self._on_thread(self._pipeline.reject, refused))
+            await self._host.configure(changes)
+        if refused := self._subjects.take_rejected(self._owned, self._counts["readings"]):
+            await self._host.reject(refused)
 
-    async def _report_expired(self, place: TopicPartition) -> None:
-        position = self.ledger.owned[place.partition].position
-        first = (await self._offsets("readings", {place.partition}, end=False))[place.partition]
-        if first <= position:
-            raise takeover.renumbered(self._settings, place.partition)
-        detail = f"the broker dropped offsets {position} to {first - 1} before they were read"
-        origin = f"{place.topic}/{place.partition}"
-        log.error("input was lost: %s", detail, extra={"origin": origin})
-        lost = Rejected(reason="input_expired", detail=detail, origin=origin, offset=position)
-        await self.ledger.publish(await self._on_thread(self._pipeline.reject, [lost]))
-        self._stats.expired += first - position
-        self._move_to(place.partition, first)
+    def _held_up_s(self, number: int) -> float:
+        stalled_s = self._owned[number].stalled_s if number in self._owned else 0.0
+        return max(stalled_s, self._survey.unanswered_s(number), self._takeover.waiting_s(number))
 
-    async def _take_over(self, assigned: set[int]) -> None:
-        rebalances, started = self._rebalances, time.monotonic()
-        self._assigned = self._due_tick = None
-
-        def check() -> None:
-            if rebalances != self._rebalances:
-                raise RebalancedError
-
-        self._check_partition_count()
-        # Every owner writes a claim, so memory is still good where the log ends as we left it.
-        owned = self.ledger.owned
-        state_ends = await self._offsets("state", assigned & owned.keys(), end=True)
-        kept = {p: owned[p] for p, end in state_ends.items() if owned[p].state_end == end}
-        self.ledger.owned = dict(kept)
-        await self._on_thread(self._pipeline.keep_only, kept)
-        if not kept:  # with no streams there is nothing to publish; otherwise it waits its turn
-            await self._on_thread(self._pipeline.configure, self._subjects.take_changes())
-        restored, steps = {}, []
-        # One at a time: holding every partition's records would nearly double the memory for good.
-        for partition in sorted(assigned - kept.keys()):
-            place = self._place("state", partition)
-            claim = await takeover.claim_and_read(self._producer, self._side, place, check)
-            step, held = await self._on_thread(
-                self._pipeline.restore, partition, claim.epoch, claim.reader
-            )
-            restored[partition] = Owned(await self._start_of(partition, held), claim.state_end)
-            steps.append(step)
-        async with self._writing:
-            check()
-            await self.ledger.adopt(restored, steps)
-            for partition, its in self.ledger.owned.items():
-                self._move_to(partition, its.position)
-            self._consumer.resume(*self._consumer.assignment())
-            self.ready, self._next_survey = True, 0.0
-        seconds = round(time.monotonic() - started, 2)
-        fields = {"partitions": sorted(assigned), "restored": sorted(restored), "seconds": seconds}
-        log.info("ready", extra=fields)
+    async def _set_aside_what_is_stuck(self) -> None:
+        """Timers wait for every partition that the engine holds, so a stuck one must leave it."""
+        for number, partition in list(self._owned.items()):
+            stuck = self._held_up_s(number) > GIVE_UP_AFTER_S
+            if stuck:
+                log.error("Kafka does not serve a partition: it waits", extra={"partition": number})
+            if stuck or partition.abandoned:
+                await self._tasks.cancel(number)
+                self._member.pause(partition.place)
+                await self._keep_only([p for p in self._owned.values() if p is not partition])
+                self._restoring.add(number)
+                self._tasks.start(self._take_over(number), number)
 
     def _check_partition_count(self) -> None:
-        topic = self._settings.topic("readings")
-        count = len(self._consumer.partitions_for_topic(topic) or ())
-        if count not in (0, self._partitions):
+        topic, expected = self._settings.topic("readings"), self._counts["readings"]
+        count = len(self._member.partitions_for_topic(topic) or ())
+        if count not in (0, expected):
             raise SetupError(
-                f"{topic} went from {self._partitions} partitions to {count}, which parts subjects "
+                f"{topic} went from {expected} partitions to {count}, which parts subjects "
                 "from their histories: move to new topics with --topic-prefix"
             )
-
-    async def _start_of(self, partition: int, held: int) -> int:
-        first, end = [
-            (await self._offsets("readings", {partition}, end=end))[partition]
-            for end in (False, True)
-        ]
-        committed = await self._consumer.committed(self._place("readings", partition))
-        return takeover.starting_offset(
-            self._settings, partition, held=held, committed=committed, span=range(first, end)
-        )
-
-    async def _offsets(self, name: str, partitions: set[int], *, end: bool) -> dict[int, int]:
-        find = self._side.end_offsets if end else self._side.beginning_offsets
-        offsets = await find([self._place(name, partition) for partition in partitions])
-        return {place.partition: offset for place, offset in offsets.items()}
-
-    def _move_to(self, partition: int, offset: int) -> None:
-        self.ledger.owned[partition].position = offset
-        self._consumer.seek(self._place("readings", partition), offset)
-
-    def _place(self, name: str, partition: int) -> TopicPartition:
-        return TopicPartition(self._settings.topic(name), partition)

@@ -1,16 +1,25 @@
 """What the `subjects` topic has said, until the engine takes it."""
 
 import asyncio
-from collections.abc import Container
+import logging
+from collections.abc import Callable, Container
 
 from aiokafka import ConsumerRecord
 
-from vitalmend.agent.kafka.subjects import parse_settings
+from vitalmend.agent.host.records import rejection
+from vitalmend.agent.host.subjects import parse_settings
+from vitalmend.agent.kafka.clients import BrokerError
+from vitalmend.agent.kafka.settings import KafkaSettings
+from vitalmend.agent.kafka.subjects import erase_settings
+from vitalmend.agent.worker import ledger
 from vitalmend.agent.worker.follow import Delivery
-from vitalmend.agent.worker.pipeline import rejection
 from vitalmend.stream.messages import Rejected
 from vitalmend.stream.readings import UnusableError
 from vitalmend.stream.subjects import SubjectSettings
+
+log = logging.getLogger(__name__)
+
+_NO_ONE = "vitalmend-control: roll"
 
 
 class SubjectInbox:
@@ -28,7 +37,8 @@ class SubjectInbox:
             try:
                 subject, settings = parse_settings(record)
             except UnusableError as error:
-                self._rejected[record.partition, record.key] = rejection(record, error)
+                origin = f"{record.topic}/{record.partition}"
+                self._rejected[record.partition, record.key] = rejection(origin, record, error)
                 continue
             if delivery.caught_up or self._is_newest(subject, record):
                 self._changes[subject] = settings
@@ -52,3 +62,14 @@ class SubjectInbox:
         """Every worker sees a bad record. The owner of the like-numbered partition reports it."""
         ours = [place for place in self._rejected if place[0] % partitions in owned]
         return [self._rejected.pop(place) for place in ours]
+
+
+async def keep_settings_rolling(settings: KafkaSettings, is_our_turn: Callable[[], bool]) -> None:
+    """Write a tombstone for no one now and then, or Kafka would never compact a quiet topic."""
+    while True:
+        await asyncio.sleep(ledger.KEEP_ROLLING_EVERY_S)
+        try:
+            if is_our_turn():
+                await erase_settings(settings, _NO_ONE)
+        except BrokerError as error:
+            log.warning("forgotten subjects' settings may stay on the broker's disk: %s", error)

@@ -12,7 +12,7 @@ from vitalmend.agent.web.peers import Peers
 from vitalmend.agent.web.server import HttpServer
 from vitalmend.agent.web.settings import WebSettings
 from vitalmend.agent.web.views import Page
-from vitalmend.agent.worker.service import ReadingsService
+from vitalmend.agent.worker.service import Worker
 from vitalmend.models.queries import Embedder
 
 
@@ -20,7 +20,7 @@ class WebServer(Service):
     def __init__(
         self,
         settings: WebSettings,
-        readings: ReadingsService,
+        readings: Worker,
         build_embedder: Callable[[], Embedder],
     ) -> None:
         super().__init__()

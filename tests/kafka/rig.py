@@ -79,5 +79,13 @@ class Rig:
     async def messages(self, name):
         return [json.loads(record.value) for record in await self.records(name)]
 
+    async def published(self, name, condition):
+        """Wait until the topic's messages meet the condition, and return them."""
+        messages = []
+        async with asyncio.timeout(PATIENCE_S), subscribe(self.settings, [name]) as topic:
+            while not condition(messages):
+                messages += [json.loads(record.value) for record in await topic.poll()]
+        return messages
+
     def place(self, name, partition):
         return TopicPartition(self.settings.topic(name), partition)

@@ -9,7 +9,8 @@ import pytest
 from aiokafka.errors import KafkaConnectionError
 from confluent_kafka import Producer
 
-from vitalmend.agent.kafka.outbox import clock_ms, home_partition
+from vitalmend.agent.host.clock import clock_ms
+from vitalmend.agent.kafka.outbox import home_partition
 from vitalmend.agent.kafka.progress import watch_progress
 from vitalmend.agent.kafka.sender import ReadingSender
 from vitalmend.agent.kafka.subjects import erase_settings, send_settings
@@ -41,7 +42,7 @@ async def test_a_gap_is_filled_and_bad_input_stops_nothing(kafka):
     statuses = Counter(point["status"] for point in await kafka.messages("traces"))
     assert statuses == {"measured": 31, "filled": 3}
     rejected = await kafka.messages("rejected")
-    assert [entry["offset"] for entry in rejected] == [30, 31, 32, 33]
+    assert sorted(entry["offset"] for entry in rejected) == [30, 31, 32, 33]
     assert {entry["origin"] for entry in rejected} == {f"{kafka.settings.topic('readings')}/{home}"}
 
 
@@ -183,11 +184,11 @@ async def test_silence_raises_no_data_and_a_week_of_it_drops_the_stream(kafka):
 @pytest.mark.parametrize("failing", ["store", "commit", "publish"])
 async def test_a_timers_alert_survives_a_failure_at_each_step(kafka, monkeypatch, failing):
     now, real = clock_ms(), getattr(Ledger, failing)
-    monkeypatch.setattr("vitalmend.agent.worker.service.RETRY_S", 0)
+    monkeypatch.setattr("vitalmend.agent.worker.service.RETRY_S", 0.2)
 
-    async def fail_once(ledger, *step):
-        if step and not (step[0].state or step[0].messages):
-            return  # an idle tick
+    async def fail_once(ledger, *arguments):
+        if arguments and not arguments[-1]:
+            return  # nothing to write
         monkeypatch.setattr(Ledger, failing, real)
         raise KafkaConnectionError
 
@@ -198,8 +199,9 @@ async def test_a_timers_alert_survives_a_failure_at_each_step(kafka, monkeypatch
             await progress.reach({kafka.place("readings", home_partition("ann", 3)): 3})
         monkeypatch.setattr(Ledger, failing, fail_once)
         now += 30 * MINUTE
-        await kafka.until(lambda: worker.stats.published["alerts"], worker)
-        assert getattr(Ledger, failing) is real
+        await kafka.until(lambda: getattr(Ledger, failing) is real, worker)
+        await kafka.until(lambda: not worker.ready, worker)
+        await kafka.published("alerts", lambda alerts: alerts)
         await kafka.send(kafka.glucose("ann", [5], start=datetime.now(UTC)))
         await kafka.settle(worker)
     alerts = await kafka.messages("alerts")

@@ -1,0 +1,113 @@
+"""Asks Kafka each second where the input ends, which also shows whether Kafka answers."""
+
+import asyncio
+import time
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.errors import KafkaTimeoutError
+
+from vitalmend.agent.host.host import TICK_EVERY_S, Host
+from vitalmend.agent.kafka.clients import is_answering
+from vitalmend.agent.kafka.settings import TopicSettings
+from vitalmend.agent.worker.partition import Partition
+
+_PATIENCE_S = 1.5
+
+
+@dataclass(frozen=True)
+class Ends:
+    """All input that had arrived by `now`, on the host's clock, lies before these offsets."""
+
+    now: int
+    offsets: dict[int, int]
+    asked_at: float  # monotonic
+
+
+class Survey:
+    def __init__(self, host: Host, topics: TopicSettings, consumer: AIOKafkaConsumer) -> None:
+        self.latest = Ends(0, {}, 0.0)
+        self._host, self._topics, self._consumer = host, topics, consumer
+        self._watched: Collection[int] = ()
+        self._heard_at = time.monotonic()
+        self._unanswered_since: dict[int, float] = {}
+
+    @property
+    def silent_s(self) -> float:
+        """For how long no broker has answered."""
+        return time.monotonic() - self._heard_at
+
+    def unanswered_s(self, partition: int) -> float:
+        now = time.monotonic()
+        return now - self._unanswered_since.get(partition, now)
+
+    def watch(self, partitions: Collection[int]) -> None:
+        self._watched = partitions
+
+    async def look(self) -> None:
+        now, asked_at, watched = self._host.clock(), time.monotonic(), self._watched
+        offsets = await self.offsets("readings", watched, end=True)
+        self.latest = Ends(now, offsets, asked_at)
+        self._unanswered_since = {
+            number: self._unanswered_since.get(number, asked_at)
+            for number in watched
+            if number not in offsets
+        }
+        if offsets or await is_answering(self._consumer, _PATIENCE_S):
+            self._heard_at = time.monotonic()
+        await asyncio.sleep(asked_at + TICK_EVERY_S - time.monotonic())
+
+    async def offsets(self, name: str, numbers: Collection[int], *, end: bool) -> dict[int, int]:
+        """The first or the end offsets of those partitions whose leaders answer promptly."""
+        find = self._consumer.end_offsets if end else self._consumer.beginning_offsets
+
+        async def ask(numbers: Iterable[int]) -> dict[int, int]:
+            try:
+                async with asyncio.timeout(_PATIENCE_S):
+                    found = await find(
+                        [TopicPartition(self._topics.topic(name), n) for n in numbers]
+                    )
+            except (TimeoutError, KafkaTimeoutError):
+                return {}
+            return {place.partition: offset for place, offset in found.items()}
+
+        if (together := await ask(numbers)) or len(numbers) <= 1:
+            return together
+        apart = await asyncio.gather(*(ask([number]) for number in numbers))
+        return {number: offset for found in apart for number, offset in found.items()}
+
+    async def offset(self, name: str, number: int, *, end: bool) -> int:
+        """Waits for the partition to have a leader."""
+        while not (found := await self.offsets(name, [number], end=end)):
+            pass
+        return found[number]
+
+
+class Timers:
+    """Ticks for a moment once all that had arrived by then is processed: lag is no silence."""
+
+    def __init__(self, host: Host, survey: Survey) -> None:
+        self._host, self._survey = host, survey
+        self.start_again()
+
+    def start_again(self) -> None:
+        """Wait for the next survey, as when the engine has taken on another partition."""
+        self._due: Ends | None = None
+        self._after = time.monotonic()
+        self._moment: int | None = None  # kept through a second survey
+
+    async def run(self, partitions: Collection[Partition]) -> None:
+        latest = self._survey.latest
+        covered = all(partition.number in latest.offsets for partition in partitions)
+        if self._due is None and latest.asked_at > self._after and covered:
+            self._due = latest
+        due = self._due
+        if due is None or any(p.position < due.offsets[p.number] for p in partitions):
+            return
+        if self._host.stats.forwarded and self._moment is None:
+            # What had arrived may since have been forwarded, to behind those ends.
+            self.start_again()
+            self._moment = due.now
+        elif await self._host.tick(self._moment or due.now):
+            self._due, self._after, self._moment = None, due.asked_at, None
