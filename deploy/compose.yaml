@@ -57,6 +57,7 @@ services:
     stop_grace_period: 30s
     environment:
       VITALMEND_BROKER: kafka:19092
+      VITALMEND_REPLICATION: 1
       VITALMEND_WEB_BIND: 0.0.0.0
       VITALMEND_WEB_TOKEN: ${VITALMEND_WEB_TOKEN:?set it to the output of openssl rand -hex 24}
     healthcheck: &ready
