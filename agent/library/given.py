@@ -11,7 +11,7 @@ import polars as pl
 from vitalmend.agent.library.frames import Frame, is_pandas
 from vitalmend.agent.library.options import AnyPath, Note, warn
 from vitalmend.agent.settings.files import FileSettings, skipped_lines
-from vitalmend.stream.inputs.files import SENDERS_FAULTS, FileRecording, read_files
+from vitalmend.stream.inputs.files import SENDERS_FAULTS, FileRecording, read_files, read_in_groups
 from vitalmend.stream.inputs.recording import Recording
 from vitalmend.stream.messages import Rejected
 from vitalmend.stream.offline.series import Series, clean
@@ -60,7 +60,7 @@ class Given:
     def groups(self) -> Iterator[Cleaned]:
         """A few subjects at a time, so that a large cohort is never in memory at once."""
         skipped, usable = [], False
-        for recording in map(self._noted, [read_files(self._inputs, self._options)]):
+        for recording in map(self._noted, read_in_groups(self._inputs, self._options)):
             series, unusable = clean(recording)
             rejected = recording.rejected + unusable
             skipped += rejected

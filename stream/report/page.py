@@ -14,6 +14,10 @@ from vitalmend.stream.report.figures import Figures
 from vitalmend.stream.report.reports import Report
 
 _BANDS = ("very-low", "low", "in-range", "high", "very-high")
+_GLUCOSE_GROUPS = {
+    "Variability": ("cv", "mage", "modd", "conga", "conga_1h"),
+    "Indices": ("gmi", "gri", "lbgi", "hbgi"),
+}
 
 
 class Band(NamedTuple):
@@ -41,10 +45,21 @@ def _template() -> Template:
         "wording": wording,
         "tables": tables,
         "bands": _bands,
+        "metric_groups": _metric_groups,
         "limits": _limits,
         "ceil": math.ceil,
     }
     return environment.get_template("page.html")
+
+
+def _metric_groups(report: Report) -> dict[str, list[tables.Row]]:
+    """The rows of each table of metrics, by its heading."""
+    rows = tables.metric_rows(report)
+    groups = {
+        heading: [rows.pop(name) for name in names if name in rows]
+        for heading, names in _GLUCOSE_GROUPS.items()
+    }
+    return groups | {"Burden": list(rows.values())}
 
 
 def _limits(report: Report) -> tuple[float | None, float | None]:

@@ -128,7 +128,7 @@ def _metrics(report: Report) -> dict[str, _Metric]:
         "in_range": _Metric(f"Time in range, {low}–{high}", "%", 1),
         "below_range": _Metric(f"Time below {low}", "%", 1),
         "below_54": _Metric(f"Time below {level(report, 54)}", "%", 1),
-        "in_tight_range": _Metric(f"Time in tight range, {tight}", "%", 1),
+        "in_tight_range": _Metric(f"Tight range, {tight}", "%", 1),
         "mean": _Metric("Mean glucose", unit, decimals),
         "gmi": _Metric("Glucose management indicator (GMI)", "%", 1),
         "cv": _Metric("Coefficient of variation (CV)", "%", 1),

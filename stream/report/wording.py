@@ -56,7 +56,7 @@ def week(report: Report) -> str:
 
 
 def review_heading(report: Report) -> str:
-    return f"{'Needs a call' if report.review else 'No reason to call'} for {week(report)}"
+    return f"{'Needs a call' if report.review else 'No reason to call'} ({week(report)})"
 
 
 def reasons(report: Report) -> list[str]:
