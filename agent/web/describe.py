@@ -21,6 +21,7 @@ from vitalmend.agent.web.questions import (
 from vitalmend.models.queries import DAY_MS, HOUR_MS, MINUTE_MS
 from vitalmend.stream.clinical.burden import SUFFICIENT_COVERAGE, Summary, coverage, summarise
 from vitalmend.stream.clinical.episodes import is_beyond
+from vitalmend.stream.clinical.intervals import period_interval
 from vitalmend.stream.gaps.spacing import absent_points
 from vitalmend.stream.history.log import Columns, is_filled
 from vitalmend.stream.live import published
@@ -169,6 +170,9 @@ def _cover(stream: Stream, end: int) -> Cover:
 
 
 def _day(stream: Stream) -> Day:
-    day = summary_of(stream, stream.history.columns(stream.newest - DAY_MS + 1))
+    start = stream.newest - DAY_MS
+    columns = stream.history.columns(start + 1)
+    day = summary_of(stream, columns)
     sufficient = coverage(day.measured_minutes, DAY_MS) >= SUFFICIENT_COVERAGE
-    return Day(sufficient, day.measured, day.with_fills)
+    interval = period_interval(columns, start, stream.newest, stream.policy.rules)
+    return Day(sufficient, day.measured, day.with_fills, interval or {})

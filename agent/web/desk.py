@@ -4,41 +4,20 @@ import asyncio
 import time
 from collections.abc import Callable, Generator
 from functools import cache
-from typing import Protocol
 
+from vitalmend.agent.host.host import Host
 from vitalmend.agent.web.describe import describe_subject
 from vitalmend.agent.web.drift import drift_of
 from vitalmend.agent.web.questions import Answer, DriftQuestion, Question, WardQuestion
 from vitalmend.agent.web.survey import survey
 from vitalmend.agent.web.weekly import Reviewed
 from vitalmend.models.queries import Embedder
-from vitalmend.stream.live.engine import Engine
 from vitalmend.stream.signals import GLUCOSE
 
 _SLICE_S = 0.005
 _AT_ONCE = 2  # however many people look, a batch of readings waits for this many slices at most
 
 _Work = Generator[None, None, None]
-
-
-class Host(Protocol):
-    """What runs the engine: a Kafka worker, or `serve`."""
-
-    @property
-    def engine(self) -> Engine: ...
-
-    @property
-    def partitions(self) -> list[int]:
-        """Those whose subjects the engine holds."""
-
-    @property
-    def trouble(self) -> str | None:
-        """Why the engine is not following the readings, in words for the page's banner."""
-
-    @property
-    def clock(self) -> Callable[[], int]: ...
-
-    async def on_thread(self, function: Callable[[_Work], bool], work: _Work, /) -> bool: ...
 
 
 class Desk:

@@ -110,6 +110,7 @@ class Day(msgspec.Struct):
     sufficient: bool
     measured: Metrics
     with_fills: Metrics
+    interval: dict[str, tuple[float, float]]  # 90%, with all the missing time
 
 
 class Episode(msgspec.Struct):

@@ -9,7 +9,8 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from vitalmend.agent.web.desk import Desk, Host
+from vitalmend.agent.host.host import Host
+from vitalmend.agent.web.desk import Desk
 from vitalmend.agent.web.guards import require_token
 from vitalmend.agent.web.questions import (
     Answer,
@@ -98,7 +99,7 @@ class Page:
 
     def _refuse_in_trouble(self) -> None:
         """An engine that gets no readings would show a calm ward."""
-        if trouble := getattr(self._host, "trouble", None):
+        if trouble := self._host.trouble:
             raise _unavailable(trouble)
 
     def _reply(self, **fields: object) -> web.Response:

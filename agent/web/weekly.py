@@ -8,6 +8,7 @@ from vitalmend.agent.web.questions import ReasonToCall, Review
 from vitalmend.agent.web.ranking import Standing
 from vitalmend.models.queries import HOUR_MS
 from vitalmend.stream.clinical.burden import coverage
+from vitalmend.stream.clinical.intervals import period_interval
 from vitalmend.stream.clinical.review import WEEK_MS, Reason, Week, review, sentence, urgency
 from vitalmend.stream.clinical.rules import Rules
 from vitalmend.stream.live import published
@@ -75,8 +76,9 @@ class Reviewer:
 
 def _week(stream: Stream, now: int) -> Week:
     # Coverage is of all seven days, as a history that begins late may follow days of silence.
-    start = max(now, stream.newest) - WEEK_MS + 1
-    columns = stream.history.columns(start)
+    end = max(now, stream.newest)
+    start = end - WEEK_MS
+    columns = stream.history.columns(start + 1)
     if not len(columns.times):
         return Week({}, 0.0)
     summary = summary_of(stream, columns)
@@ -85,4 +87,5 @@ def _week(stream: Stream, now: int) -> Week:
         for alert in published.episodes(stream)
     )
     metrics = {metric: summary.measured[metric] for metric in _SHOWN}
-    return Week(metrics, coverage(summary.measured_minutes, WEEK_MS), lows)
+    interval = period_interval(columns, start, end, stream.policy.rules)
+    return Week(metrics, coverage(summary.measured_minutes, WEEK_MS), lows, interval)

@@ -3,7 +3,7 @@
 import { byId, html } from "./dom.js";
 import { isOverdue, isRecorded } from "./latest.js";
 import { fullDate, moment } from "./time.js";
-import { amount, metricName } from "./words.js";
+import { amount, level, metricName } from "./words.js";
 
 const GLUCOSE = [
   "above_250",
@@ -39,9 +39,19 @@ function caption(stream, now) {
   );
 }
 
+/** An interval's edge is fixed, so it is that of the range only under the usual thresholds. */
+function intervalOf(stream, metric) {
+  const names = { below_range: `below_${stream.lows[0]}`, above_range: `above_${stream.highs[0]}` };
+  const ends = stream.day.interval[names[metric] ?? metric];
+  if (!ends) return "";
+  if (metric === "mean") return ends.map((end) => level(stream, end)).join("–");
+  return `${ends.map((end) => end.toFixed(1)).join("–")}%`;
+}
+
 function table(stream, now) {
   const { measured, with_fills } = stream.day;
   const targets = new Map((stream.targets ?? []).map(([metric, ...target]) => [metric, target]));
+  const hasIntervals = Object.keys(stream.day.interval).length > 0;
   const missed = new Set(stream.alerts.map((alert) => alert.metric));
   const cell = (text, classes = "") => html("td", { class: classes }, text);
   const rows = (stream.look.cgm ? GLUCOSE : ICU)
@@ -55,11 +65,18 @@ function table(stream, now) {
         html("th", { scope: "row" }, metricName(stream, metric)),
         cell(figure(stream, metric, measured[metric])),
         cell(figure(stream, metric, with_fills[metric]), "fill-text"),
+        hasIntervals && cell(intervalOf(stream, metric), "fill-text"),
         targets.size > 0 &&
           cell([missed.has(metric) && "✗ ", target], missed.has(metric) ? "low" : "note"),
       );
     });
-  const heads = [stream.look.short_label, "Measured", "With fills", targets.size && "Target"];
+  const heads = [
+    stream.look.short_label,
+    "Measured",
+    "With fills",
+    hasIntervals && "90% interval",
+    targets.size && "Target",
+  ];
   const head = html(
     "tr",
     {},

@@ -26,6 +26,8 @@ async def test_the_ward_and_a_subject_follow_the_data(site, page):
 
         await expect(page.locator("#story")).to_contain_text("25 min more was filled")
         await expect(page.locator("#burden")).to_contain_text("Below 70")
+        below_70 = page.locator("#burden tr", has_text="Below 70")
+        await expect(below_70).to_contain_text(re.compile(r"\d\.\d–\d\.\d%"))
         await expect(page.locator("#drift svg")).to_have_count(2)
         assert await screen.painted("fill") > 0
 
