@@ -1,6 +1,7 @@
 """The options of every command that reads files."""
 
 import re
+from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -81,17 +82,34 @@ def explain_skipped(rejected: Iterable[Rejected]) -> None:
 
 
 def skipped_lines(rejected: Iterable[Rejected]) -> list[str]:
-    """One line for each file and cause."""
-    lines = []
-    rows: dict[tuple[str, str, str], list[int]] = {}
-    for item in rejected:
-        rows.setdefault((item.origin, item.reason, item.detail), []).append(item.offset)
-    for (origin, reason, detail), numbers in rows.items():
-        shown = ", ".join(map(str, numbers[:_ROWS_SHOWN]))
-        more = " ..." if len(numbers) > _ROWS_SHOWN else ""
-        where = f"row {shown}" if len(numbers) == 1 else f"rows {shown}{more}"
-        lines.append(f"{origin}: skipped {len(numbers):,} ({where}), {reason}: {detail}")
-    return lines
+    skipped = Skipped()
+    skipped.add(rejected)
+    return skipped.lines()
+
+
+class Skipped:
+    """A count and the first few rows, for each file and cause."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[tuple[str, str, str]] = Counter()
+        self._rows: dict[tuple[str, str, str], list[int]] = {}
+
+    def add(self, rejected: Iterable[Rejected]) -> None:
+        for item in rejected:
+            cause = item.origin, item.reason, item.detail
+            self._counts[cause] += 1
+            rows = self._rows.setdefault(cause, [])
+            if len(rows) <= _ROWS_SHOWN and item.offset not in rows:
+                rows.append(item.offset)
+
+    def lines(self) -> list[str]:
+        lines = []
+        for (origin, reason, detail), count in self._counts.items():
+            rows = self._rows[origin, reason, detail]
+            shown = ", ".join(map(str, rows[:_ROWS_SHOWN])) + " ..." * (len(rows) > _ROWS_SHOWN)
+            where = f"row {shown}" if len(rows) == 1 else f"rows {shown}"
+            lines.append(f"{origin}: skipped {count:,} ({where}), {reason}: {detail}")
+        return lines
 
 
 def _headers_by_role(columns: str | None) -> dict[str, str]:

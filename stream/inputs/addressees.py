@@ -12,7 +12,7 @@ _MOST_SUBJECTS = 64
 _TEXT = rb'"(?:[^"\\]|\\.){1,256}"'
 _SUBJECT = re.compile(rb'"subject"\s*:\s*(%s|\d{1,20}(?=\s*[,}]))' % _TEXT)
 _PATIENT = re.compile(rb'"reference"\s*:\s*"((?:[^"\s]{0,200}/)?Patient/[^/"\s]{1,64})["/]')
-_FHIR = re.compile(rb'"(resourceType|valueQuantity|fullUrl)"')
+_FHIR = re.compile(rb'^\s*<|"(resourceType|valueQuantity|fullUrl)"')
 
 
 def subjects_in(payload: bytes) -> list[str] | None:

@@ -97,6 +97,8 @@ SAVED = {
 def test_each_export_however_it_was_saved(read, name, saved):
     result = read(*SAVED[saved](name), strict=True)
     assert outline(result) == RIGHT[name]
+    clean = read((EXPORTS / name).read_bytes())
+    assert (result.times, result.values) == (clean.times, clean.values)
     own = {"cgmanalysis_cleaned.csv": "7000001", "eicu_vitalperiodic.csv": "900001"}
     assert set(result.subjects) == {own.get(name, "x")}
     assert "Example" not in f"{result.readings}{result.notes}"
@@ -206,6 +208,21 @@ def test_a_folders_sensor_file_is_not_passed_over_for_a_lesser_one(tmp_path, rea
     (tmp_path / "many.csv").write_text("time,glucose\n" + rows)
     (tmp_path / "few.csv").rename(tmp_path / "fingersticks.csv")
     assert read_paths(tmp_path).subjects == ["many"] * 12
+
+
+def test_an_archive_beside_what_was_unpacked_from_it_counts_once(tmp_path, read_paths):
+    (tmp_path / "ward").mkdir()
+    shutil.copy(EXPORTS / "icu_hourly.csv", tmp_path / "ward" / "x.csv")
+    (tmp_path / "ward.zip").write_bytes(
+        zipped({"x.csv": (EXPORTS / "icu_hourly.csv").read_bytes()})
+    )
+    assert len(read_paths(tmp_path).values) == 24
+
+
+@pytest.mark.parametrize("date", ["1.77348E+12", "1773480000000", '"1,773,478,500,000"', ""])
+def test_nightscouts_csv_after_a_spreadsheet_has_spoilt_its_numbers(read, date):
+    text = text_of("nightscout_entries.csv")
+    assert read(text.replace("1773478500000", date)).times == read(text).times
 
 
 def test_sheets_that_name_nobody_are_not_merged(read):

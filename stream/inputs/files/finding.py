@@ -156,6 +156,8 @@ def _members(file: File, archive: zipfile.ZipFile, notes: list[str]) -> Iterator
         path = file.path.joinpath(*parts)
         if member.is_dir() or _is_hidden(parts) or not _may_be_recording(path, False, notes):
             continue
+        if not file.was_named and _lies_unpacked(file.path, parts, member.file_size):
+            continue
         if path.suffix.lower() in (".zip", ".gz", ".hea"):
             raise InputError(f"{path}: this cannot be read inside an archive: unpack {file.path}")
         if path.suffix.lower() == ".xml":
@@ -164,6 +166,12 @@ def _members(file: File, archive: zipfile.ZipFile, notes: list[str]) -> Iterator
             _check_size(file, size := size + member.file_size, MAX_UNPACKED_BYTES)
         members.append(File(path, partial(_open_member, file, archive, member), False))
     yield from members
+
+
+def _lies_unpacked(archive: Path, parts: Sequence[str], size: int) -> bool:
+    """Whether the folder that is being read has this member outside the archive too."""
+    copies = (folder.joinpath(*parts) for folder in (archive.parent, archive.with_suffix("")))
+    return any(copy.is_file() and copy.stat().st_size == size for copy in copies)
 
 
 def _open_member(file: File, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:

@@ -19,7 +19,9 @@ _IS_GLUCOSE = pl.col("signal") == GLUCOSE.name
 
 
 def is_named_so(name: str) -> bool:
-    return bool(re.search(_WORDS, name)) and not re.search("(?i)cgm|sensor", name)
+    return bool(re.search(_WORDS, name)) and not re.search(
+        "(?i)cgm|sensor|libre|dexcom|contin", name
+    )
 
 
 def marked_so(cells: pl.DataFrame, headers: list[Header]) -> pl.Expr | None:

@@ -8,7 +8,7 @@ from vitalmend.stream.inputs.payloads.entries import glucose_unit_in
 
 _BRACKETS = re.compile(r"[(\[]([^()\[\]]*)[)\]]\s*$")
 _BARE_UNIT = re.compile(
-    r"(mg[\W_]*dl|mmol([\W_]*l)?|мг/дл|ммоль/л|mm[\W_]*hg|(?<=[\W_])(bpm|kpa|utc)|°\s*[cf]|%)\s*$"
+    r"(mg[\W_]*d[\W_]*l|mmol([\W_]*l)?|мг/дл|ммоль/л|mm[\W_]*hg|(?<=[\W_])(bpm|kpa|utc)|°\s*[cf]|%)\s*$"
 )
 
 

@@ -41,9 +41,10 @@ def subjects_of(names: pl.Series, is_our_output: bool = False) -> pl.Series:
 
 
 def _as_text(names: pl.Series) -> pl.Series:
-    if names.dtype.is_float():  # as pandas holds whole numbers that stand beside empty cells
-        return names.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return names.cast(pl.String)
+    names = (names.fill_nan(None) if names.dtype.is_float() else names).cast(pl.String)
+    # Beside an empty cell, pandas holds and saves 7 as 7.0.
+    is_whole = names.unique().str.contains(r"^\d+\.0$").all()
+    return names.str.strip_suffix(".0") if is_whole else names
 
 
 def _is_given_once(names: pl.Series) -> bool:

@@ -60,7 +60,9 @@ def joined(day: pl.Expr, clock: pl.Expr) -> pl.Expr:
 
 def at_offsets(cells: pl.DataFrame, minutes: pl.Expr) -> pl.DataFrame:
     """Give each row the local clock of a column of offsets from UTC."""
-    offset, given = pl.col("utc_offset"), minutes.cast(pl.Float64, strict=False)
+    offset = pl.col("utc_offset")
+    text = minutes.cast(pl.String).str.replace_many({"−": "-", ",": "."})
+    given = text.cast(pl.Float64, strict=False)
     local_offset = pl.when(given.abs() <= MAX_OFFSET_MINUTES).then(given).cast(pl.Int16)
     shift = pl.duration(minutes=(local_offset - offset).fill_null(0))
     return cells.with_columns(pl.col("local") + shift, utc_offset=local_offset.fill_null(offset))

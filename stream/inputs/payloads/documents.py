@@ -42,7 +42,7 @@ def _item_entries(item: object, in_mmol: bool) -> Iterator[Entry]:
             yield nightscout.entry_reading(fields, in_mmol)
         elif dexcom.is_record(fields):
             yield dexcom.record_reading(fields)
-        elif "value" in fields or "signal" in fields:
+        elif "value" in fields or "corrects" in fields:
             yield plain.loose_reading(fields)
         elif "recordType" in fields:
             yield NotAReadingError("Dexcom records other than glucose values")

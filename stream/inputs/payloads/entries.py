@@ -23,7 +23,7 @@ LOWEST_GLUCOSE = {MG_DL: GLUCOSE.lowest, MMOL_L: 0.72}
 WRONG_UNIT = "wrong_unit"
 
 _HAS_CLOCK = re.compile(r"\d{4}-?\d\d-?\d\d[Tt ]\d\d:?\d\d")
-_GLUCOSE_UNIT = re.compile(r"(mg[\W_]*dl|мг[\W_]*дл)|mmol|ммоль", re.IGNORECASE)
+_GLUCOSE_UNIT = re.compile(r"(mg[\W_]*d[\W_]*l|мг[\W_]*дл)|mmol|ммоль", re.IGNORECASE)
 
 
 class NotAReadingError(UnusableError):

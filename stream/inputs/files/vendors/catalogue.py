@@ -151,17 +151,19 @@ _GLOOKO_OTHER_FILE = re.compile(r"(bg|bolus|basal|insulin|alarms|carbs|cgm_carbs
 _GLOOKO_TITLE = re.compile(
     r"[:\uff1a].*[:\uff1a]\s*\d[\d./ -]{7,11} [-–] \d"
 )  # Name:…,Date Range:… - …
+_GLOOKO_METER = ("glucosevalue", "glukosewert")
 _SAYS_SENSOR = re.compile("cgm|mcg|mgc|scg|sgc|sensor|capteur")
 
 
 def _is_glooko_sensor(head: Head, source: Source) -> bool:
     glucose = with_unit()(head.headers)
-    if glucose is None:
+    if glucose is None or _GLOOKO_OTHER_FILE.fullmatch(source.path.stem):
         return False
     if re.fullmatch(_GLOOKO_SENSOR_FILE, source.path.stem) and _unit_places(head) == [1]:
         return True
     if _GLOOKO_TITLE.search(head.above):
-        return bool(_SAYS_SENSOR.search(glucose.name)) or len(head.filled) == 3
+        is_shaped_so = len(head.filled) == 3 and glucose.name not in _GLOOKO_METER
+        return is_shaped_so or bool(_SAYS_SENSOR.search(glucose.name))
     return glucose.name in ("cgmglucosevalue", "cgmglukosewert")
 
 
@@ -183,19 +185,12 @@ GLOOKO = Vendor(
 
 _TIDEPOOL_KIND = named("type|tidepooldatatype|datatype")
 _TIDEPOOL_SIGNS = named("zulutime|uploadid|devicetime|timezoneoffset")
-_TIDEPOOL_SHEET = re.compile("(?i)cgm|cbg")
-
-
-def _is_tidepool(head: Head, source: Source) -> bool:
-    says_which = _TIDEPOOL_KIND(head.headers) or _TIDEPOOL_SHEET.search(source.sheet or "cgm")
-    has_signs = _TIDEPOOL_SIGNS(head.headers) and (
-        _TIDEPOOL_KIND(head.headers) or named("zulutime")(head.headers)
-    )
-    return bool(says_which and has_signs and not named("signal")(head.headers))
-
-
 TIDEPOOL = Vendor(
-    knows=_is_tidepool,
+    knows=lambda head, _: (
+        _TIDEPOOL_KIND(head.headers)
+        and _TIDEPOOL_SIGNS(head.headers)
+        and not named("signal")(head.headers)
+    ),
     columns={
         "time": either(named("zulutime"), named("time")),
         "offset": named("timezoneoffset"),
@@ -204,10 +199,18 @@ TIDEPOOL = Vendor(
         "kind": _TIDEPOOL_KIND,
         "name": named("deviceid"),
     },
-    sensor_rows=_is_called("(cbg|cgm)") | (_KIND.count() == 0),  # a workbook has a sheet for each
+    sensor_rows=_is_called("(cbg|cgm)"),
     other_rows="fingersticks, insulin and other records",
     range=MARKED,
     in_utc=True,
+)
+TIDEPOOL_SHEET = replace(  # its workbook has a sheet for each kind of record
+    TIDEPOOL,
+    knows=lambda head, source: (
+        named("zulutime")(head.headers)
+        and re.search("(?i)cgm|cbg", source.sheet or source.path.stem)
+    ),
+    sensor_rows=_GLUCOSE.is_not_null(),
 )
 
 TANDEM = Vendor(
@@ -243,7 +246,7 @@ SIBIONICS = Vendor(
     range=Range(40, 450, clipped=True),
 )
 
-VENDORS = (CLARITY, LIBRE, MEDTRONIC, GLOOKO, TIDEPOOL, TANDEM, XDRIP, SIBIONICS)
+VENDORS = (CLARITY, LIBRE, MEDTRONIC, GLOOKO, TIDEPOOL, TIDEPOOL_SHEET, TANDEM, XDRIP, SIBIONICS)
 
 
 def is_other_part_of_export(head: Head, source: Source) -> bool:
@@ -252,6 +255,6 @@ def is_other_part_of_export(head: Head, source: Source) -> bool:
         return False
     return not _is_glooko_sensor(head, source) and bool(
         _GLOOKO_OTHER_FILE.fullmatch(source.path.stem)
-        or (_GLOOKO_TITLE.search(head.above) and 4 <= len(head.filled) <= 12)
+        or (_GLOOKO_TITLE.search(head.above) and 3 <= len(head.filled) <= 12)
         or named("manualreading|manuellesauslesen")(head.headers)
     )

@@ -12,7 +12,8 @@ from vitalmend.stream.inputs.files.source import Source
 _FIELDS = ("dateString", "date", "sgv", "direction", "device")  # of entries.csv, in its order
 _OTHER_FIELDS = ("type", "utcOffset", "isValid")
 _ZONED = r"^\d{4}-.*(Z|[+-]\d\d:?\d\d)$"
-_MILLISECONDS = re.compile(r"1\d{12}([.,]\d*)?|1[.,]\d+E\+12", re.IGNORECASE)
+_MILLISECONDS = re.compile(r"\b1(\D?\d{3}){4}\b|\b1[.,]\d+E\+12", re.IGNORECASE)
+_DATED = re.compile(r"\d.*\d:\d\d")
 
 
 def recognises(head: Head) -> bool:
@@ -23,7 +24,11 @@ def recognises(head: Head) -> bool:
 
 def _is_an_entry(head: Head) -> bool:
     texts = [header.text for header in head.headers]
-    return 3 <= len(texts) <= 6 and bool(_MILLISECONDS.fullmatch(texts[1]))
+    if not 3 <= len(texts) <= 6 or not _DATED.search(texts[0]):
+        return False
+    # The first entry's own number may be spoilt.
+    is_next = texts[2].isdigit() and _MILLISECONDS.search(head.below)
+    return bool(_MILLISECONDS.match(texts[1]) or is_next)
 
 
 def read(head: Head, cells: Callable[[bool], pl.DataFrame], source: Source) -> pl.DataFrame:
@@ -39,9 +44,10 @@ def read(head: Head, cells: Callable[[bool], pl.DataFrame], source: Source) -> p
     rows = rows.with_columns(sgv=_number("sgv"))
     if "date" in columns:
         # A spreadsheet rounds milliseconds to 1.77348E+12, and then only the text is right.
-        may_be_rounded = (_number("date") % 10**7 == 0) & pl.col("dateString").str.contains(_ZONED)
-        is_rounded = pl.col("date").str.contains("[eE]") | may_be_rounded.fill_null(False)
-        rows = rows.with_columns(date=pl.when(~is_rounded).then(_number("date")))
+        digits = pl.col("date").str.replace_all("[., ]", "").str.extract(r"^(\d{13})\d*$")
+        rows = rows.with_columns(date=digits.cast(pl.Float64, strict=False))
+        may_be_rounded = (pl.col("date") % 10**7 == 0) & pl.col("dateString").str.contains(_ZONED)
+        rows = rows.with_columns(pl.when(may_be_rounded).then(None).otherwise("date").alias("date"))
     return read_items(rows["row"].to_list(), list(rows.drop("row").to_dicts()), source)
 
 
