@@ -17,13 +17,13 @@ import polars as pl
 
 import vitalmend
 
-_CALLS = 15
+_PEOPLE, _CALLS = 9, 3
 
 
-def fortnight(data: Path) -> pl.DataFrame:
+def fortnights(data: Path) -> list[pl.DataFrame]:
     table = pl.read_parquet(data / "cgm/azt1d.parquet")
-    own = table.filter(subject=table["subject"][0])
-    return own.filter(pl.col("time") < pl.col("time").min() + timedelta(14))
+    first = table.filter(pl.col("time") < pl.col("time").min().over("subject") + timedelta(14))
+    return first.partition_by("subject")[:_PEOPLE]
 
 
 def warm_call_ms(name: str, frame: pl.DataFrame) -> float:
@@ -32,7 +32,7 @@ def warm_call_ms(name: str, frame: pl.DataFrame) -> float:
         started = time.process_time()
         getattr(vitalmend, name)(frame, on_note=len)
         seconds.append(time.process_time() - started)
-    return 1000 * statistics.median(seconds[1:])
+    return 1000 * min(seconds)
 
 
 def command_cost(arguments: list[str | Path], checkout: Path | None = None) -> str:
@@ -54,13 +54,14 @@ def command_cost(arguments: list[str | Path], checkout: Path | None = None) -> s
 @click.option("--before", type=click.Path(exists=True, path_type=Path), help="Run this one too.")
 @click.option("--only", default="", help="Run the rows whose name holds this text.")
 def main(data: Path, before: Path | None, only: str) -> None:
-    person = fortnight(data)
+    people = fortnights(data)
     for name in ("read", "fill", "report", "forecast", "embed", "replay"):
         if only in (label := f"vitalmend.{name}, one fortnight, warm"):
-            click.echo(f"{label:44}{warm_call_ms(name, person):6.0f} ms")
+            costs = [warm_call_ms(name, person) for person in people]
+            click.echo(f"{label:44}{statistics.median(costs):6.0f} ms, at most {max(costs):.0f}")
 
     with tempfile.TemporaryDirectory() as folder:
-        person.write_csv(one := Path(folder, "one.csv"))
+        people[0].write_csv(one := Path(folder, "one.csv"))
         stays = data / "icu/challenge2009.parquet"
         table = pl.read_parquet(stays)
         copies = (table.with_columns(pl.col("subject") + f"-{copy}") for copy in range(4))

@@ -1,13 +1,15 @@
 """Between a caller's pandas or Polars frame and the library's own. It needs no pyarrow."""
 
 import sys
-from collections.abc import Mapping
 from datetime import UTC
 from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 import polars as pl
 
+from vitalmend.stream.inputs.files import ReadOptions
+from vitalmend.stream.inputs.files.columns import roles_of
+from vitalmend.stream.inputs.files.headers import header_of
 from vitalmend.stream.readings import InputError
 
 if TYPE_CHECKING:
@@ -22,20 +24,21 @@ def is_pandas(data: object) -> TypeGuard["pd.DataFrame"]:
 class Frame:
     """A caller's frame. Results take its kind, and the types of its time and subject."""
 
-    def __init__(self, given: "pl.DataFrame | pd.DataFrame", headers: Mapping[str, str]) -> None:
+    def __init__(self, given: "pl.DataFrame | pd.DataFrame", options: ReadOptions) -> None:
         self._pandas = None if isinstance(given, pl.DataFrame) else _with_index_as_columns(given)
         self.table = given if isinstance(given, pl.DataFrame) else _from_pandas(self._pandas)
-        times = [name for name, kind in self.table.schema.items() if kind == pl.Datetime]
-        others = [name for name in times if name != "arrived"]
-        self._time = next((n for n in (headers.get("time"), "time", *others) if n in times), None)
-        self._subject = headers.get("subject", "subject")
+        roles = roles_of([header_of(name, name) for name in self.table.columns], options)
+        named = {role: headers[0].column for role, headers in roles.items()}
+        time = named.get("time", named.get("date", ""))
+        self._time = time if self.table.schema.get(time) == pl.Datetime else None
+        self._subject = named.get("subject", "")
         self._zone = None
         if self._pandas is not None and self._time and (own := self._pandas[self._time]).dt.tz:
             # Polars knows only named zones, so the local clock goes in a column of its own.
             self._zone = own.dt.tz
             ahead = own.dt.tz_localize(None) - own.dt.tz_convert(None)
             minutes = pl.Series(ahead.to_numpy() / np.timedelta64(1, "m"), nan_to_null=True)
-            if "utc_offset_minutes" not in self.table:
+            if "utc_offset" not in roles:
                 self.table = self.table.with_columns(utc_offset_minutes=minutes)
 
     def like_it(self, result: pl.DataFrame) -> "pl.DataFrame | pd.DataFrame":
@@ -81,9 +84,11 @@ def _polars_column(column: "pd.Series[Any]") -> pl.Series:
         return times.dt.replace_time_zone("UTC") if zoned else times
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         return pl.Series(column.to_numpy(), nan_to_null=True)
+    cells = column.astype(object).where(column.notna(), None).tolist()
+    if column.dtype.kind in "iu":
+        return pl.Series(cells, dtype=pl.Int64, strict=False)
     # Anything else is read as a file's cells are, so a column may mix 120 with "Low".
-    texts = column.astype("string").to_numpy(object, na_value=None)
-    return pl.Series(texts.tolist(), dtype=pl.String)
+    return pl.Series([cell if cell is None else str(cell) for cell in cells], dtype=pl.String)
 
 
 def _to_pandas(table: pl.DataFrame, zone: Any) -> "pd.DataFrame":

@@ -44,7 +44,7 @@ class Given:
         self._frame: Frame | None = None
         self._paths: list[Path] = []
         if isinstance(data, pl.DataFrame) or is_pandas(data):
-            self._frame = Frame(data, self._options.columns)
+            self._frame = Frame(data, self._options)
         else:
             self._paths = _paths(data)
         self._inputs = [self._frame.table] if self._frame else self._paths
@@ -122,7 +122,13 @@ class OverwriteError(InputError):
 
 
 def _paths(data: object) -> list[Path]:
-    paths: Sequence[Any] = data if isinstance(data, list | tuple) else [data]
-    if not paths or not all(isinstance(path, str | os.PathLike) and path for path in paths):
+    given: list[Any] = list(data) if isinstance(data, list | tuple) else [data]
+    if not given or not all(isinstance(path, str | os.PathLike) and path for path in given):
         raise InputError("give a path, a list of paths, a pandas DataFrame or a Polars DataFrame")
-    return [Path(path) for path in paths]
+    paths = [Path(path) for path in given]
+    try:
+        for path in paths:
+            path.exists()
+    except OSError as error:  # such as a file's content in place of its name
+        raise InputError(f"a path cannot be used: {error.strerror}") from None
+    return paths

@@ -55,7 +55,7 @@ class Monitor:
         takes, or a row of a frame. `subject` is for those that name nobody. What cannot be used
         comes back in `rejected`.
         """
-        clock = self._clock(now)
+        clock, subject = self._clock(now), None if subject is None else str(subject)
         if isinstance(readings, pl.DataFrame) or is_pandas(readings):
             arrivals, rejected = self._rows(readings, subject)
         else:
@@ -123,10 +123,8 @@ class Monitor:
     def _rows(self, frame: Table, subject: str | None) -> tuple[list[Arrival], list[Rejected]]:
         if not len(frame):
             return [], []
-        table = Frame(frame, {}).table
-        recording = read_files(
-            [table], ReadOptions(zone=self._zone, subject=subject), _EveryReason()
-        )
+        options = ReadOptions(zone=self._zone, subject=subject)
+        recording = read_files([Frame(frame, options).table], options, _EveryReason())
         if not (self._zone or recording.readings["zoned"].all()):
             raise InputError("live readings need a zone: give the times one, or the Monitor a `tz`")
         arrivals = [
@@ -150,7 +148,10 @@ def _payload(message: object) -> bytes:
         return message
     if isinstance(message, str):
         return message.encode(errors="backslashreplace")
-    return msgspec.json.encode(message, enc_hook=_plain)
+    try:
+        return msgspec.json.encode(message, enc_hook=_plain)
+    except (TypeError, ValueError):  # it is rejected as malformed, and the others are kept
+        return b"?"
 
 
 def _plain(value: object) -> object:

@@ -5,10 +5,9 @@ import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from datetime import timedelta
+from datetime import timedelta, tzinfo
 from pathlib import Path
 from typing import Any, Literal, TypedDict, TypeVar
-from zoneinfo import ZoneInfo
 
 from vitalmend.agent.settings.engine import ClinicalSettings, EngineSettings, ModelSettings
 from vitalmend.agent.settings.files import FileSettings
@@ -30,7 +29,7 @@ class InputWarning(UserWarning):
 
 class _Common(TypedDict, total=False):
     config: AnyPath | None
-    tz: str | ZoneInfo | None
+    tz: str | tzinfo | None
     unit: str | None
 
 
@@ -103,7 +102,7 @@ def settings_from(kind: type[S], options: Mapping[str, Any]) -> S:
 def _as_flag(name: str, value: object) -> object:
     if isinstance(value, timedelta):
         return value / timedelta(minutes=1)
-    if isinstance(value, ZoneInfo) or name == "subject":
+    if isinstance(value, tzinfo) or name == "subject":
         return str(value)
     if name == "columns" and isinstance(value, Mapping):
         return ",".join(f"{role}={header}" for role, header in value.items())

@@ -13,6 +13,8 @@ from vitalmend.stream.offline.zones import parse_time
 from vitalmend.stream.readings import InputError
 from vitalmend.stream.time import milliseconds, moment
 
+_MOST_DAYS = 10_000
+
 
 @dataclass(frozen=True)
 class Period:
@@ -44,6 +46,8 @@ class Period:
 
     def days(self, series: Series, start: int, end: int) -> Iterator[tuple[date, int, int]]:
         """Each local day within the bounds. It is whole unless `--from` or `--to` cuts it."""
+        if end - start > _MOST_DAYS * DAY_MS:
+            raise InputError(f"--by day gives {_MOST_DAYS:,} days at most: narrow --from and --to")
         midnight = datetime.combine(moment(start - DAY_MS).date(), time())
         since = self._in_utc(midnight, series)
         # The last reading's interval may reach past midnight, which makes no new day.

@@ -69,6 +69,15 @@ def test_a_polars_frame_joins_back_on_time(kind):
     assert len(frame.join(vitalmend.fill(frame), ["subject", "time"])) == len(frame)
 
 
+def test_the_columns_that_are_read_are_those_whose_types_come_back():
+    frame = readings(tz="Asia/Tokyo").rename(columns={"time": "Timestamp"})
+    frame.insert(0, "born", pd.Timestamp("1980-01-01"))
+    frame["Patient"], frame["photo"] = pd.array([7] * len(frame)), b"\xff"
+    with pytest.warns(vitalmend.InputWarning, match="columns not read"):
+        first = vitalmend.read(frame).iloc[0]
+    assert (first["subject"], first["time"].isoformat()) == (7, "2027-01-04T00:00:00+09:00")
+
+
 def test_an_index_mixed_cells_and_other_headers_are_read():
     frame = readings().set_index("time").rename_axis(None).rename(columns={"glucose": "BZ"})
     frame = frame.astype(object)
@@ -165,6 +174,7 @@ def test_the_environment_does_not_reach_the_library(monkeypatch, tmp_path):
     ("data", "given", "cause"),
     [
         ("nowhere.csv", {}, "no such file"),
+        ("time,glucose\n" * 99, {}, "path"),
         (42, {}, "give a path"),
         ([], {}, "give a path"),
         (pd.DataFrame(), {}, "time"),

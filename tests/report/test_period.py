@@ -63,6 +63,7 @@ def test_a_subject_with_nothing_in_the_period_is_named(table, run):
         ("--to 9999-12-31", "--to takes a year"),
         ("--from 2027-01-06 --to 2027-01-05", "is not before"),
         ("--from 2027-02-01", "they run from 2027-01-04 to 2027-01-06"),
+        ("--from 1900-01-01 --by day", "10,000 days"),
         ("--json --html", "choose one"),
     ],
 )
