@@ -1,7 +1,5 @@
 import asyncio
-import signal
 from collections.abc import Coroutine
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +10,7 @@ from vitalmend.agent.feeds.settings import DexcomSettings, MllpSettings, Nightsc
 from vitalmend.agent.kafka.settings import KafkaSettings
 from vitalmend.agent.logs import LogSettings, start_logging
 from vitalmend.agent.settings.flags import with_settings
+from vitalmend.agent.tasks import run_together, run_until_stopped
 
 if TYPE_CHECKING:
     from vitalmend.agent.feeds.run import Followed
@@ -103,7 +102,6 @@ async def _poll(
 ) -> None:
     from vitalmend.agent.feeds.kafka_sink import open_kafka_sink
     from vitalmend.agent.feeds.polling import Poller, follow
-    from vitalmend.agent.feeds.run import run_together
 
     feeds = [(source.name, subject) for source, subject in followed]
     async with open_kafka_sink(settings, settings.state_file, feeds) as sink:
@@ -128,11 +126,5 @@ async def _poll(
 
 
 def _run(settings: LogSettings, job: Coroutine[Any, Any, None]) -> None:
-    async def until_terminated() -> None:
-        task = asyncio.create_task(job)
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
-        await task
-
     start_logging(settings.log_level, settings.log_format)
-    with suppress(asyncio.CancelledError, KeyboardInterrupt):
-        asyncio.run(until_terminated())
+    run_until_stopped(job)

@@ -6,6 +6,7 @@ from vitalmend.agent.logs import start_logging
 from vitalmend.agent.notify.recipients import NOTIFY_VARIABLE
 from vitalmend.agent.notify.settings import KafkaNotifySettings
 from vitalmend.agent.settings.flags import with_settings
+from vitalmend.agent.tasks import run_until_stopped
 
 
 @click.command()
@@ -26,7 +27,7 @@ def command(settings: KafkaNotifySettings, test: bool) -> None:
     else:
         from vitalmend.agent.notify.on_kafka import notify_from_kafka
 
-        asyncio.run(notify_from_kafka(settings))
+        run_until_stopped(notify_from_kafka(settings))
 
 
 async def _send_test(settings: KafkaNotifySettings) -> None:

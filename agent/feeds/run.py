@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Coroutine, Iterable
+from collections.abc import Coroutine
 from functools import partial
 from typing import Any, Protocol
 
@@ -19,6 +19,7 @@ from vitalmend.agent.feeds.settings import (
     NightscoutSettings,
 )
 from vitalmend.agent.feeds.sink import Sink
+from vitalmend.agent.tasks import run_together
 from vitalmend.stream.inputs.decoding import Decoder
 from vitalmend.stream.messages import Severity
 from vitalmend.stream.readings import MAX_SUBJECT_LENGTH, InputError
@@ -49,17 +50,6 @@ async def run_feeds(settings: FeedSettings, sink: Sink, alarm: Alarm) -> None:
             for number, (source, subject) in enumerate(followed, 1)
         ]
         await run_together([*jobs, asyncio.Event().wait()])
-
-
-async def run_together(jobs: Iterable[Coroutine[Any, Any, object]]) -> None:
-    """Like a task group, but the first error is raised as it is."""
-    tasks = [asyncio.create_task(job) for job in jobs]
-    try:
-        await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.wait(tasks)
 
 
 def nightscout_sources(

@@ -121,13 +121,12 @@ class Pager:
 
     def take_changes(self) -> Rows:
         changed, self.changed = self.changed, set()
-        rows: Rows = {}
-        for subject, key in changed:
-            # The agent finds its own trouble again after a restart, if it is still there.
-            if not key.startswith(OWN_TROUBLE):
-                event = self._events.get(subject, {}).get(key)
-                rows[subject, key] = event and msgspec.json.encode(event)
-        return rows
+        # The agent finds its own trouble again after a restart, if it is still there.
+        return {key: self.row(key) for key in changed if not key[1].startswith(OWN_TROUBLE)}
+
+    def row(self, key: Key) -> bytes | None:
+        event = self._events.get(key[0], {}).get(key[1])
+        return event and msgspec.json.encode(event)
 
     def _event_for(self, alert: Alert, now_ms: int) -> Event | None:
         """None for a repeat of an older message, and for the end of what was never seen open."""

@@ -40,7 +40,7 @@ def low(subject, state="started"):
 
 async def saved(rig, word):
     async with asyncio.timeout(120):
-        while not any(
+        while not any(  # noqa: ASYNC110
             word in (record.value or b"") for record in await rig.records("notifications")
         ):
             await asyncio.sleep(0.1)
