@@ -41,6 +41,7 @@ class Record(NamedTuple):
     date: float  # milliseconds since 1970
     mark: str  # tells it from other records at that date, and changes when it is edited
     document: dict[str, object]
+    in_mmol_like: dict[str, object] | None = None  # a record that shows this one's unit is wrong
 
 
 class Source(Protocol):

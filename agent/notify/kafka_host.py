@@ -30,6 +30,8 @@ CHECK_EVERY_S, ALARM_AFTER_S = 10.0, 60.0
 ROLL_EVERY_S = 3600.0
 BACKLOG_PAUSE_S = 0.5  # a backlog has ended when it has been silent this long
 
+Check = tuple[float, dict[int, int]]  # a time, and where each partition ended just after it
+
 _decode = msgspec.json.Decoder(Alert).decode
 
 
@@ -132,13 +134,14 @@ class KafkaHost:
         self.notifications.pager.restore({key: row for key, row in (ours | newer).items() if row})
         self.notifications.pager.changed |= changes
         self.notifications.hold(2 * BACKLOG_PAUSE_S)
+        self._heard_s |= dict.fromkeys(assigned - self._partitions, time.monotonic())
         self._partitions, self._assigned, self._loaded_ms = assigned, None, clock_ms()
         self._loaded.set()
         log.info("following alerts", extra={"partitions": len(assigned)})
 
     async def watch(self) -> None:
         """Raises the alarm when alerts cannot come, since the silence would pass for calm."""
-        checks: list[tuple[float, dict[int, int]]] = []  # the latest times and ends of the topic
+        checks: list[Check] = []
         rolled_s = time.monotonic()
         while True:
             began_s = time.monotonic()
@@ -151,19 +154,23 @@ class KafkaHost:
             except BrokerError as error:
                 log.warning("%s; trying again", error)
             else:
-                checks = [*checks[-3:], (began_s, ends)] if self._loaded.is_set() else []
-                if len(checks) == 4 and self._has_missed(*checks[0], checks[1][1]):
+                checks = [*checks[-3:], (began_s, ends)]
+                if self._loaded.is_set() and self._has_missed(checks):
                     log.error("alerts are waiting, and Faust brings none: starting it again")
                     self.stalled.set()
-                elif checks:
+                    checks = []
+                elif self._loaded.is_set():
                     self._well_s = time.monotonic()
             text = "Alerts cannot be read from Kafka, so none will be sent."
             is_impaired = self._is_cut_off or self.stalled.is_set()
             self.notifications.alarm("kafka", text if is_impaired else None)
             await asyncio.sleep(CHECK_EVERY_S)
 
-    def _has_missed(self, since_s: float, before: dict[int, int], after: dict[int, int]) -> bool:
-        """Faust drops records in silence if a partition's offsets have gone back."""
+    def _has_missed(self, checks: list[Check]) -> bool:
+        """Whether a partition that changed two checks ago has given nothing since."""
+        if len(checks) < 4:
+            return False
+        (since_s, before), (_, after) = checks[:2]
         return any(
             before.get(partition) != after.get(partition)
             and self._heard_s.get(partition, 0) < since_s

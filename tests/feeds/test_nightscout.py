@@ -65,6 +65,15 @@ async def test_an_error_code_reaches_the_agent_as_that_persons_fault(site, sink,
     assert (low.subject, low.value) == ("anna", "low")
 
 
+async def test_mmol_by_mistake_is_a_fault_and_never_a_low(site, sink, new_poller):
+    poller = new_poller()
+    for minutes_ago, sgv in ((10, 13.3), (5, 14), (0, 15.2)):
+        site.upload(minutes_ago, sgv)
+        await poller.poll(NOW)
+    entries = [entry for payload in sink.payloads for entry in Decoder().decode(*payload)]
+    assert len(sink.payloads) == 3 and {entry.reason for entry in entries} == {"wrong_unit"}
+
+
 async def test_an_entry_that_is_later_marked_invalid_is_withdrawn(site, sink, new_poller):
     entry, poller = site.upload(5, sgv=45), new_poller()
     await poller.poll(NOW)

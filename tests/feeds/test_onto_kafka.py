@@ -18,6 +18,8 @@ from vitalmend.agent.feeds.nightscout_site import Site, address_of
 from vitalmend.agent.feeds.polling import Poller, follow, sent_in
 from vitalmend.agent.feeds.sink import Payload
 from vitalmend.agent.feeds.state_file import load_state
+from vitalmend.agent.kafka import producer
+from vitalmend.agent.kafka.clients import open_admin
 from vitalmend.agent.kafka.embedded import EmbeddedBroker
 from vitalmend.agent.kafka.subscriber import subscribe
 from vitalmend.stream.readings import InputError
@@ -79,6 +81,33 @@ async def test_a_running_feed_refills_a_broker_that_comes_back_empty(site, sourc
             )
             feed.cancel()
             await asyncio.wait([feed])
+
+
+async def test_a_topic_that_was_deleted_is_made_and_filled_again(cluster, site, source, tmp_path):
+    site.upload(5)
+    state, topic = tmp_path / "feed.json", cluster.settings.topic("readings")
+    assert [await poll_once(cluster.settings, source, state) for _ in range(2)] == [1, 0]
+    async with open_admin(cluster.settings) as admin:
+        await admin.delete_topics([topic])
+    await cluster.spread()
+    assert await poll_once(cluster.settings, source, state) == 1
+    assert await readings_on(cluster.settings, 1) == [("anna", 100)]
+
+
+async def test_a_feed_sends_again_after_kafka_gave_no_answer(kafka, site, source, monkeypatch):
+    monkeypatch.setattr(producer, "PATIENCE_S", 2)
+    site.upload(5, sgv=101)
+    async with open_kafka_sink(kafka.settings) as sink:
+        await follow(Poller(source, "anna", sink), 1, once=True)
+        is_cluster = hasattr(kafka.broker, "frozen")
+        outage = kafka.broker.frozen(1, 2, 3) if is_cluster else kafka.broker.outage()
+        with outage, pytest.raises(OSError, match="Kafka"):
+            await sink.send([Payload(b'{"value": 0}', b"anna")])
+        monkeypatch.undo()
+        site.upload(0, sgv=102)
+        await follow(Poller(source, "anna", sink), 1, once=True)
+    values = [message["value"] for message in await kafka.messages("readings")]
+    assert [value for value in values if value] == [101, 102]
 
 
 async def test_a_file_of_the_first_format_opens_whole(tmp_path):

@@ -7,9 +7,12 @@ from contextlib import asynccontextmanager
 import aiohttp
 
 from tests.feeds.services import command, until
+from tests.kafka.rig import Rig
 from tests.notify.people import MINUTE, SECRET, alert, now_ms
+from vitalmend.agent.kafka.embedded import EmbeddedBroker
 from vitalmend.agent.kafka.outbox import Outbox
 from vitalmend.agent.kafka.producer import Producer
+from vitalmend.agent.kafka.topics import ensure_topics
 from vitalmend.stream.time import moment
 
 
@@ -67,6 +70,35 @@ async def test_a_low_from_a_worker_pages_and_can_be_acknowledged(kafka, webhook)
     ]
     assert process.returncode == 0
     assert not any(word in process.logs for word in (SECRET, "anna", "Traceback"))
+
+
+async def test_the_rights_in_the_manual_are_enough(cluster, webhook):
+    await ensure_topics(cluster.settings, ["alerts", "notifications"])
+    alerts, state = map(cluster.settings.topic, ("alerts", "notifications"))
+    rights = [("TOPIC", alerts, "READ"), ("TOPIC", state, "READ"), ("TOPIC", state, "WRITE")]
+    rig = await cluster.user_with([*rights, ("GROUP", f"{cluster.settings.group}-notify", "READ")])
+    names = ("tls_ca_file", "sasl_mechanism", "sasl_username")
+    login = {name: str(getattr(rig.settings, name)) for name in names}
+    password = rig.settings.sasl_password.get_secret_value()
+    async with notifying(rig, webhook, sasl_password=password, **login):
+        await publish(cluster, low("anna"))
+        await saved(cluster, b'"told":{')
+    assert webhook.titles() == ["URGENT: anna, very low glucose"]
+
+
+async def test_a_broker_that_comes_back_empty_is_followed_again(webhook):
+    first = EmbeddedBroker().__enter__()
+    rig = Rig(first.settings)
+    async with notifying(rig, webhook) as process:
+        try:
+            await publish(rig, *(low("anna") for _ in range(9)))
+            await saved(rig, b'"told":{')
+        finally:
+            first.__exit__()
+        with EmbeddedBroker(port=first.port):
+            await publish(rig, alert("urgent_low", at=now_ms(), id="new", event="new"))
+            await until(lambda: len(webhook.messages) == 2)
+    assert process.returncode == 0  # it was stopped with no broker
 
 
 async def test_a_kill_loses_no_page_and_repeats_none_that_was_saved(kafka, webhook):
