@@ -10,7 +10,7 @@ import polars as pl
 
 from vitalmend.agent.library.frames import Frame, is_pandas
 from vitalmend.agent.library.options import AnyPath, Note, warn
-from vitalmend.agent.settings.files import FileSettings, skipped_lines
+from vitalmend.agent.settings.files import FileSettings, Skipped
 from vitalmend.stream.inputs.files import SENDERS_FAULTS, FileRecording, read_files, read_in_groups
 from vitalmend.stream.inputs.recording import Recording
 from vitalmend.stream.messages import Rejected
@@ -27,6 +27,7 @@ Data: TypeAlias = "PathsOrPolars | pd.DataFrame"
 Table: TypeAlias = "pl.DataFrame | pd.DataFrame"
 Out: TypeAlias = AnyPath | BinaryIO
 
+_VALUES_PER_GROUP = 100_000
 _ROWS_PER_WRITE = 100_000
 
 
@@ -41,6 +42,7 @@ class Given:
         self.note = on_note or warn
         self.zones = Zones(settings.zone)
         self._options = settings.read_options()
+        self._skipped = Skipped()
         self._frame: Frame | None = None
         self._paths: list[Path] = []
         if isinstance(data, pl.DataFrame) or is_pandas(data):
@@ -52,21 +54,23 @@ class Given:
     def recording(self) -> Recording:
         """For the live engine, which raises `data_fault` for what a sender got wrong."""
         recording = self._noted(read_files(self._inputs, self._options, SENDERS_FAULTS))
-        self._explain(recording.rejected)
+        self._skipped.add(recording.rejected)
+        self._explain_skipped()
         if recording.readings.is_empty() and recording.faults.is_empty():
             raise self._nothing_usable()
         return recording
 
     def groups(self) -> Iterator[Cleaned]:
         """A few subjects at a time, so that a large cohort is never in memory at once."""
-        skipped, usable = [], False
-        for recording in map(self._noted, read_in_groups(self._inputs, self._options)):
+        usable = False
+        groups = read_in_groups(self._inputs, self._options, values=_VALUES_PER_GROUP)
+        for recording in map(self._noted, groups):
             series, unusable = clean(recording)
             rejected = recording.rejected + unusable
-            skipped += rejected
+            self._skipped.add(rejected)
             usable |= bool(series)
             yield Cleaned(recording, series, rejected)
-        self._explain(skipped)
+        self._explain_skipped()
         if not usable:
             raise self._nothing_usable()
 
@@ -109,8 +113,8 @@ class Given:
             self.note(note)
         return recording
 
-    def _explain(self, rejected: Sequence[Rejected]) -> None:
-        for line in skipped_lines(rejected):
+    def _explain_skipped(self) -> None:
+        for line in self._skipped.lines():
             self.note(line)
 
     def _nothing_usable(self) -> InputError:
