@@ -3,7 +3,6 @@
 python benchmarks/recordings.py ../shared/data [--before /path/to/an/older/checkout]
 """
 
-import os
 import statistics
 import subprocess
 import sys
@@ -18,6 +17,13 @@ import polars as pl
 import vitalmend
 
 _PEOPLE, _CALLS = 9, 3
+# A child's peak memory starts at its parent's, so a small process starts the command.
+_MEASURE = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+"""
 
 
 def fortnights(data: Path) -> list[pl.DataFrame]:
@@ -39,14 +45,9 @@ def command_cost(arguments: list[str | Path], checkout: Path | None = None) -> s
     """In a process of its own. An older checkout has its command in `agent.cli`."""
     package = "" if checkout else "vitalmend."
     script = f"from {package}agent.cli import main; main()"
-    quiet = subprocess.DEVNULL
-    process = subprocess.Popen(
-        [sys.executable, "-c", script, *arguments], cwd=checkout, stdout=quiet, stderr=quiet
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise click.ClickException(f"vitalmend {arguments[0]} failed")
-    return f"{usage.ru_utime + usage.ru_stime:6.1f} s {usage.ru_maxrss / 1024:6.0f} MB"
+    command = [sys.executable, "-c", _MEASURE, sys.executable, "-c", script, *arguments]
+    seconds, kilobytes = map(float, subprocess.check_output(command, cwd=checkout).split())
+    return f"{seconds:6.1f} s {kilobytes / 1024:6.0f} MB"
 
 
 @click.command(help=__doc__.splitlines()[0])
@@ -66,7 +67,6 @@ def main(data: Path, before: Path | None, only: str) -> None:
         table = pl.read_parquet(stays)
         copies = (table.with_columns(pl.col("subject") + f"-{copy}") for copy in range(4))
         pl.concat(copies).write_parquet(more_stays := Path(folder, "stays.parquet"))
-        del table
         jobs: dict[str, list[str | Path]] = {
             "report --json, one fortnight": ["report", one, "--json"],
             "report --json, 20 people's months": [
