@@ -280,6 +280,21 @@ def test_a_packed_file_over_the_limit_or_cut_short_is_refused(read, monkeypatch,
         read(data, name)
 
 
+def test_a_stray_cell_far_out_is_refused_before_it_takes_all_memory(read):
+    data = io.BytesIO()
+    with xlsxwriter.Workbook(data) as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "time")
+        sheet.write("XFD1048576", "x")
+    with pytest.raises(InputError, match="XFD1048576"):
+        read(data.getvalue(), "x.xlsx")
+
+
+def test_dates_and_times_that_have_lost_their_formats(read):
+    text = text_of("xdrip_sidiary.csv").replace("14.03.2026", "46095")
+    assert outline(read(text.replace("08:00", "0,333333333"))) == RIGHT["xdrip_sidiary.csv"]
+
+
 def test_standard_input(monkeypatch, read_paths):
     data, _ = SAVED["workbook"]("sibionics.csv")
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(data)))

@@ -7,7 +7,17 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from tests.inputs.examples import NAME, carelink, clarity, entry, libreview, observation, obx, oru
+from tests.inputs.examples import (
+    EXPORTS,
+    NAME,
+    carelink,
+    clarity,
+    entry,
+    libreview,
+    observation,
+    obx,
+    oru,
+)
 from vitalmend.agent.settings.files import FileSettings
 from vitalmend.stream.inputs.files import read_files, read_in_groups
 from vitalmend.stream.offline.series import clean
@@ -125,6 +135,15 @@ FILES = [
     carelink(("2027/01/02", "08:00:00", "112", "")),
     lines(reading(0), entry(100), observation()),
     oru(obx()),
+    *(
+        "\n".join((EXPORTS / name).read_text().splitlines()[:4])
+        for name in (
+            *("glooko_folder/cgm_data_1.csv", "tidepool.csv", "tandem_source.csv"),
+            *("xdrip_sidiary.csv", "nightscout_entries.csv", "eicu_vitalperiodic.csv"),
+        )
+    ),
+    "id,time,arrived,BP,gl,corrects,device\n"
+    "7,2027-01-13 08:00,2027-01-13 09:00,120/80,99,1,A\n,2027-01-13 08:05,,,,1,",
 ]
 
 

@@ -125,7 +125,7 @@ def _gunzipped(file: File) -> File:
     with file.open() as stream, gzip.open(stream) as packed:
         size = 0  # counted first, so that a file over the limit is never held in memory
         while chunk := packed.read(1024**2):
-            _check_size(file, size := size + len(chunk), MAX_UNPACKED_BYTES)
+            check_size(file, size := size + len(chunk))
         stream.seek(0)
         data = stream.read()
     path = file.path.with_suffix("") if file.path.suffix.lower() == ".gz" else file.path
@@ -161,10 +161,10 @@ def _members(file: File, archive: zipfile.ZipFile, notes: list[str]) -> Iterator
         if path.suffix.lower() in (".zip", ".gz", ".hea"):
             raise InputError(f"{path}: this cannot be read inside an archive: unpack {file.path}")
         if path.suffix.lower() == ".xml":
-            _check_size(file, streamed := streamed + member.file_size, MAX_STREAMED_BYTES)
+            check_size(file, streamed := streamed + member.file_size, is_streamed=True)
         else:
-            _check_size(file, size := size + member.file_size, MAX_UNPACKED_BYTES)
-        members.append(File(path, partial(_open_member, file, archive, member), False))
+            check_size(file, size := size + member.file_size)
+        members.append(File(path, partial(open_member, file, archive, member), False))
     yield from members
 
 
@@ -174,7 +174,7 @@ def _lies_unpacked(archive: Path, parts: Sequence[str], size: int) -> bool:
     return any(copy.is_file() and copy.stat().st_size == size for copy in copies)
 
 
-def _open_member(file: File, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+def open_member(file: File, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
     try:
         return archive.open(member)
     except RuntimeError:  # also for a method of compression that Python lacks
@@ -182,14 +182,8 @@ def _open_member(file: File, archive: zipfile.ZipFile, member: zipfile.ZipInfo) 
         raise InputError(f"{file.path}: {cause}") from None
 
 
-def check_workbook_size(file: File) -> None:
-    with file.open() as stream:
-        if zipfile.is_zipfile(stream):
-            size = sum(part.file_size for part in _zip(file, stream).infolist())
-            _check_size(file, size, MAX_UNPACKED_BYTES)
-
-
-def _check_size(file: File, size: int, limit: int) -> None:
+def check_size(file: File, size: int, is_streamed: bool = False) -> None:
+    limit = MAX_STREAMED_BYTES if is_streamed else MAX_UNPACKED_BYTES
     if size > limit:
         raise InputError(
             f"{file.path}: it unpacks to more than the limit of {limit / 1024**3:g} GiB: "

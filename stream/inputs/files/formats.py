@@ -6,7 +6,7 @@ from functools import partial
 
 from charset_normalizer import from_bytes
 
-from vitalmend.stream.inputs.files.finding import File, check_workbook_size
+from vitalmend.stream.inputs.files.finding import File
 from vitalmend.stream.inputs.files.options import ReadOptions
 from vitalmend.stream.inputs.files.source import Content, Source
 
@@ -25,7 +25,6 @@ def parts_of(file: File, options: ReadOptions) -> Iterator[tuple[Source, Read]]:
     if file.start() in _WORKBOOK_STARTS:
         from vitalmend.stream.inputs.files.workbooks import sheets_of
 
-        check_workbook_size(file)
         yield from sheets_of(file, options)
     else:
         source = Source(file.path, options)

@@ -55,6 +55,13 @@ def joined(day: pl.Expr, clock: pl.Expr) -> pl.Expr:
     """A workbook keeps a date as its midnight, and a time of day as a time on day zero."""
     day = day.str.replace(r"[T ]0?0:00(:00(\.0+)?)?$", "")
     clock = clock.str.replace(r"^(1899-12-3[01]|1900-01-00|1904-01-01) ", "")
+    # Without their formats, they are days since 1899-12-30 and a fraction of a day.
+    serial = day.str.extract(r"^([2-7][0-9]{4})(\.0*)?$").cast(pl.Int32)
+    day = pl.coalesce((serial - _SERIAL_OF_1970).cast(pl.Date).cast(pl.String), day)
+    share = clock.str.extract(r"^(0|0[.,][0-9]+)$").str.replace(",", ".")
+    seconds = (share.cast(pl.Float64) * 86_400).round().cast(pl.Int64).clip(0, 86_399)
+    is_share = serial.is_not_null() & share.is_not_null()
+    clock = pl.when(is_share).then((seconds * 10**9).cast(pl.Time).cast(pl.String)).otherwise(clock)
     return pl.concat_str(day, clock, separator=" ")
 
 
