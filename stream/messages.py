@@ -53,7 +53,7 @@ class Alert(msgspec.Struct, gc=False, kw_only=True):
     extreme: float | None = None
     measured_minutes: float = 0.0
     filled_minutes: float = 0.0
-    probability: float | None = None  # set where the episode rests on fills
+    probability: float | None = None  # of an episode that rests on fills, or of a low to come
     parent_id: str | None = None
     as_of: datetime
     live: bool
@@ -145,15 +145,17 @@ class Output(msgspec.Struct):
     alerts: list[Alert] = []
     burden: list[Burden] = []
     embeddings: list[Embedding] = []
+    forecasts: list[Forecast] = []
     rejected: list[Rejected] = []
 
 
-Message = TracePoint | Alert | Burden | Embedding | Rejected
+Message = TracePoint | Alert | Burden | Embedding | Forecast | Rejected
 
 TOPIC_TYPES: dict[str, type[Message]] = {
     "traces": TracePoint,
     "alerts": Alert,
     "burden": Burden,
     "embeddings": Embedding,
+    "forecasts": Forecast,
     "rejected": Rejected,
 }

@@ -45,6 +45,7 @@ class _Clinical(_Models, total=False):
 
 
 class MonitorOptions(_Clinical, total=False):
+    low_soon_chance: float
     delay: Duration | None
     no_data_after: Duration | None
     max_skew: Duration

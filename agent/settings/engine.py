@@ -4,17 +4,18 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 from pydantic_settings import NoDecode
 
 from vitalmend.agent.settings.locale import LocaleSettings
 from vitalmend.models.runtime import Device
+from vitalmend.stream.clinical.low_soon import DEFAULT_CHANCE
 from vitalmend.stream.clinical.rules import Profile, check_thresholds
 from vitalmend.stream.config import EngineConfig
 from vitalmend.stream.gaps.spacing import LONGEST_FILL_MINUTES
 
 if TYPE_CHECKING:
-    from vitalmend.models.queries import Embedder, Filler
+    from vitalmend.models.queries import Embedder, Filler, Forecaster
     from vitalmend.stream.live.engine import Engine
 
 _MINUTES = {"s": 1 / 60, "m": 1, "h": 60, "d": 1440}
@@ -55,6 +56,11 @@ class ModelSettings(LocaleSettings):
 
         return TerEmbedder(self.device, self.model_dir)
 
+    def build_forecaster(self) -> "Forecaster":
+        from vitalmend.models.forecast.runner import GlucoseForecaster
+
+        return GlucoseForecaster(self.device, self.model_dir)
+
 
 class FillSettings(ModelSettings):
     max_gap: Minutes = Field(
@@ -87,13 +93,24 @@ class ClinicalSettings(FillSettings):
 
     @field_validator("thresholds")
     @classmethod
-    def _known_and_possible(cls, thresholds: dict[str, float]) -> dict[str, float]:
-        check_thresholds(thresholds)
+    def _known_and_possible(
+        cls, thresholds: dict[str, float], given: ValidationInfo
+    ) -> dict[str, float]:
+        check_thresholds(thresholds, given.data.get("profile", "default"))
         return thresholds
 
 
 class EngineSettings(ClinicalSettings):
-    delay: Minutes = Field(0, description="How far behind the feed normally runs, such as 1h.")
+    low_soon_chance: float = Field(
+        DEFAULT_CHANCE,
+        gt=0,
+        le=1,
+        description="The chance of a low within 30 minutes that raises low_soon. Lower catches "
+        "more, higher is quieter, and 1 turns it off.",
+    )
+    delay: Minutes = Field(
+        0, description="How late the feed may run, such as 1h, with no feed_late or no_data."
+    )
     no_data_after: Minutes | None = Field(
         None, description="The silence that raises no_data. By default three readings and 5m."
     )
@@ -109,6 +126,7 @@ class EngineSettings(ClinicalSettings):
             zone=self.zone,
             profile=self.profile,
             thresholds=self.thresholds,
+            low_soon_chance=self.low_soon_chance,
             delay_ms=round(self.delay * 60_000),
             no_data_ms=round(self.no_data_after * 60_000) if self.no_data_after else None,
             max_skew_ms=round(self.max_skew * 60_000),
@@ -118,4 +136,5 @@ class EngineSettings(ClinicalSettings):
     def build_engine(self) -> "Engine":
         from vitalmend.stream.live.engine import Engine
 
-        return Engine(self.engine_config(), self.build_filler(), self.build_embedder())
+        models = self.build_filler(), self.build_embedder(), self.build_forecaster()
+        return Engine(self.engine_config(), *models)

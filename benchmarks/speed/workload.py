@@ -67,7 +67,7 @@ def build(data: Path) -> Workload:
         first = step * len(stretches)
         engine.process(as_arrivals(readings, first), round(datetime.now(UTC).timestamp() * 1000))
     for own in engine.streams.values():
-        own["glucose"].applied = own["glucose"].revision = -1  # the topic's offsets start afresh
+        own["glucose"].resume_at(-1, -1)  # the topic's offsets start afresh
     engine.take_changes()
     return Workload(start, [engine.snapshot(name) for name in engine.streams], stretches)
 

@@ -14,7 +14,7 @@ from vitalmend.stream.clinical.rules import Rules
 from vitalmend.stream.gaps.spacing import duration_ms
 from vitalmend.stream.history.log import Columns, is_filled
 from vitalmend.stream.messages import Metrics
-from vitalmend.stream.signals import FILLED
+from vitalmend.stream.signals import FILLED, SIGNALS
 
 SUFFICIENT_COVERAGE = 0.7
 
@@ -39,7 +39,7 @@ def summarise(points: Columns, starts: NDArray[np.intp], rules: Rules) -> list[S
     """One summary per stretch of `points`. Each starts at an index in `starts`, and has a point."""
     sums = _Sums(points, starts, rules.signal)
     with np.errstate(invalid="ignore", divide="ignore"):
-        metrics = _glucose(sums, rules) if rules.signal == "glucose" else _icu(sums, rules)
+        metrics = _glucose(sums, rules) if SIGNALS[rules.signal].cgm else _icu(sums, rules)
     table = np.stack(list(metrics.values()), axis=-1).round(2)
     if not (defined := np.isfinite(table)).all():
         table = table.astype(object)
@@ -65,7 +65,7 @@ class _Sums:
         elapsed[starts] = cadences[starts]
         minutes = duration_ms(elapsed, cadences) / MINUTE_MS
         real = points.kinds < FILLED
-        if signal == "map_cuff":  # taken when a nurse chooses, so at no cadence
+        if SIGNALS[signal].spot:
             follows = np.roll(real, 1) & (elapsed <= _LONGEST_CUFF_INTERVAL_MS)
             minutes = np.where(follows, elapsed / MINUTE_MS, minutes)
         filled = is_filled(points.kinds).nonzero()[0]

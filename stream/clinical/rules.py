@@ -1,7 +1,7 @@
 """The clinical rules: when an episode starts and ends, and the daily targets.
 
 Glucose follows the international consensus (Battelino 2019 and 2023). Acute hypotension is the
-PhysioNet Challenge 2009 definition; the heart and breathing limits are NEWS2's red bands.
+PhysioNet Challenge 2009 definition; the other limits are NEWS2's red bands.
 """
 
 import math
@@ -29,8 +29,12 @@ class Rule:
     longer: bool = False  # more than `minutes`, not at least
     window: int = 0  # the minutes may be scattered over this many
     ends_with_parent: bool = False
+    urgent_from: float | None = None  # a measured level at or beyond this makes it urgent
     recovery_threshold: float = math.nan  # set by `Rules`
 
+
+_LOW_SYSTOLIC = Rule("low_systolic", True, 90, 5, 5, "warning", inclusive=True)
+_HIGH_SYSTOLIC = Rule("high_systolic", False, 220, 5, 5, "warning", inclusive=True)
 
 # A stored episode names its rule by place: add to these tuples, never reorder them.
 _RULES = {
@@ -61,6 +65,13 @@ _RULES = {
     "resp_rate": (
         Rule("tachypnea", False, 25, 5, 5, "warning", inclusive=True),
         Rule("bradypnea", True, 8, 5, 5, "urgent", inclusive=True),
+    ),
+    "spo2": (Rule("desaturation", True, 91, 5, 5, "warning", inclusive=True, urgent_from=85),),
+    "sbp": (_LOW_SYSTOLIC, _HIGH_SYSTOLIC),
+    "sbp_cuff": (replace(_LOW_SYSTOLIC, minutes=0), replace(_HIGH_SYSTOLIC, minutes=0)),
+    "temperature": (
+        Rule("hypothermia", True, 35, 0, 5, "warning", inclusive=True),
+        Rule("fever", False, 39.1, 0, 5, "warning", inclusive=True),
     ),
 }  # fmt: skip
 
@@ -117,7 +128,7 @@ class Rules:
         highs = [edge for rule, edge in zip(rules, self.edges, strict=True) if not rule.low]
         self.calm_from = max(lows, default=-math.inf)
         self.calm_to = min(highs, default=math.inf)
-        self.targets = _TARGETS[profile] if signal == "glucose" else ()
+        self.targets = _TARGETS[profile] if SIGNALS[signal].cgm else ()
         self._place = place
         moved = tuple(rules) != _RULES.get(signal, ())
         self.moved_thresholds = {rule.kind: rule.threshold for rule in rules} if moved else None
@@ -150,7 +161,8 @@ def _shared_rules(
     return Rules(signal, profile, dict(thresholds))
 
 
-def check_thresholds(thresholds: Mapping[str, float]) -> None:
+def check_thresholds(thresholds: Mapping[str, float], profile: Profile | None = None) -> None:
+    """With a `profile`, these are all that apply, and so are also checked against each other."""
     for kind, threshold in thresholds.items():
         if kind not in _SIGNAL_OF_KIND:
             raise ValueError(f"thresholds are set by alert kind: {', '.join(_SIGNAL_OF_KIND)}")
@@ -160,7 +172,10 @@ def check_thresholds(thresholds: Mapping[str, float]) -> None:
                 f"the {kind} threshold must be from {signal.lowest_plain:g} to "
                 f"{signal.highest:g}, in {signal.unit}"
             )
-    for name in _RULES:
-        rules = Rules(name, "default", thresholds)
+    for name in _RULES if profile else ():
+        rules = Rules(name, profile or "default", thresholds)
         if rules.calm_from >= rules.calm_to:
-            raise ValueError(f"every low {name} threshold must lie under every high one")
+            raise ValueError(
+                f"every low {name} threshold must lie under every high one, and here "
+                f"{rules.calm_from:.4g} does not lie under {rules.calm_to:.4g}"
+            )

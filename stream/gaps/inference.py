@@ -8,7 +8,17 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from vitalmend.models.queries import Embedded, Embedder, EmbeddingQuery, Fill, Filler, GapQuery
+from vitalmend.models.queries import (
+    Embedded,
+    Embedder,
+    EmbeddingQuery,
+    Fill,
+    Filler,
+    Forecaster,
+    ForecastQueries,
+    Forecasts,
+    GapQuery,
+)
 from vitalmend.models.runtime import ModelError
 from vitalmend.stream.config import Counters
 
@@ -19,15 +29,21 @@ Result = TypeVar("Result")
 
 
 class Inference:
-    """Each answer comes with its model's name, or is None. Either model may be left out."""
+    """Each answer comes with its model's name, or is None. Any model may be left out."""
 
     def __init__(
-        self, filler: Filler | None, embedder: Embedder | None, counters: Counters
+        self,
+        filler: Filler | None,
+        embedder: Embedder | None,
+        counters: Counters,
+        forecaster: Forecaster | None = None,
     ) -> None:
         self._filler = filler
         self._embedder = embedder
         self._counters = counters
+        self._forecaster = forecaster
         self.embeds = embedder is not None
+        self.forecasts = forecaster is not None
 
     def companions(self, signal: str) -> Sequence[str]:
         return self._filler.companions(signal) if self._filler else ()
@@ -47,6 +63,15 @@ class Inference:
         results = self._ask(self._embedder.embed, queries, lambda result: result.vector)
         name = self._embedder.model_name
         return [result and (result, name) for result in results]
+
+    def forecast(self, queries: ForecastQueries) -> tuple[Forecasts, str] | None:
+        """The queries are arrays, so they are answered together or not at all."""
+        forecaster = self._forecaster
+        assert forecaster is not None
+        (answer,) = self._ask(
+            lambda _: [forecaster.forecast(queries)], [queries], lambda one: np.hstack(one).ravel()
+        )
+        return answer and (answer, forecaster.model_name)
 
     def _ask(
         self,

@@ -1,130 +1,104 @@
-"""Readings that lie seconds apart: copies of one reading, or a feed faster than one a minute.
+"""Readings of one source that lie seconds apart: copies, or a feed faster than one a minute.
 
-A crowd is a chain of readings, each within its signal's `close_ms` of the one before. A small crowd
-is copies, and its earliest stands. A larger one is a burst: all of it is published, and its first
-reading and then each clock minute's mean go into the history.
+A cluster is a chain of readings, each within its signal's `close_ms` of the one before. In a small
+cluster, a reading that agrees with an earlier one is its copy. A larger cluster is a fast feed,
+which is kept as each clock minute's mean, lowest and highest.
 """
 
-import struct
-from bisect import bisect_left
-from typing import Self, TypeVar
-
-import msgspec
-import numpy as np
-from numpy.typing import NDArray
+from collections.abc import Iterator
+from itertools import groupby
 
 from vitalmend.models.queries import MINUTE_MS
-from vitalmend.stream.signals import AVERAGED, MMOL_L, to_mg_dl
+from vitalmend.stream.history.samples import COPY, NEAR_COPY, ON_TRACE, STANDBY, Sample
+from vitalmend.stream.signals import AVERAGED
+
+# A new reading can change the roles of those this far from it, and no further.
+CLUSTER_REACH_MS = 2 * MINUTE_MS
 
 _MOST_COPIES = 5
-_COPY = struct.Struct("<qHhd?B")  # time, microseconds, UTC offset, value, is mmol/L, kind
-
-Ints = TypeVar("Ints", int, NDArray[np.int64])
-
-
-def are_copies(count: Ints, span_ms: Ints) -> bool | NDArray[np.bool_]:
-    return (count <= _MOST_COPIES) & (span_ms < MINUTE_MS)
-
-
-class Sample(msgspec.Struct, gc=False):
-    """A checked reading. `value` is in `unit`, as published; `level` in the default unit."""
-
-    time: int
-    microseconds: int  # beyond `time`, which is in whole ms
-    utc_offset: int
-    value: float
-    unit: str
-    level: float
-    kind: int
-    declared_cadence: int = 0
-
-
-class Copies:
-    """Readings that were taken for copies, packed. Later ones may show them to be a fast feed."""
-
-    __slots__ = ("packed",)
-
-    def __init__(self, packed: bytes = b"") -> None:
-        self.packed = bytearray(packed)
-
-    def add(self, sample: Sample) -> None:
-        fields = sample.time, sample.microseconds, sample.utc_offset, sample.value
-        at = self._find(sample.time)
-        self.packed[at:at] = _COPY.pack(*fields, sample.unit == MMOL_L, sample.kind)
-
-    def between(self, start: int, stop: int) -> bytes:
-        return bytes(self.packed[self._find(start) : self._find(stop)])
-
-    def samples(self, start: int, stop: int, unit: str) -> list[Sample]:
-        return [
-            Sample(time, micro, offset, value, MMOL_L, to_mg_dl(value), kind)
-            if in_mmol
-            else Sample(time, micro, offset, value, unit, value, kind)
-            for time, micro, offset, value, in_mmol, kind in _COPY.iter_unpack(
-                self.between(start, stop)
-            )
-        ]
-
-    def remove(self, start: int, stop: int) -> None:
-        del self.packed[self._find(start) : self._find(stop)]
-
-    def _find(self, time: int) -> int:
-        starts = range(0, len(self.packed), _COPY.size)
-        return _COPY.size * bisect_left(
-            starts, time, key=lambda at: _COPY.unpack_from(self.packed, at)[0]
-        )
-
-
-class Burst(msgspec.Struct, array_like=True, gc=False):
-    """The span of a fast feed, and the minute of it that is being averaged."""
-
-    first: int
-    last: int
-    minute: tuple[int, int, float, int] | None = None  # first, last, sum and count, so far
-    utc_offset: int = 0
-
-    @classmethod
-    def starting_at(cls, time: int) -> Self:
-        """With no sample yet, so that its span does not hold `time`."""
-        return cls(time + 1, time - 1)
-
-    def average(self, sample: Sample) -> list[Sample]:
-        """Add to the current minute. Returns the mean of the minute that this ends, if any."""
-        time = sample.time
-        ended = self.minute is not None and self.minute[0] // MINUTE_MS != time // MINUTE_MS
-        means = self.flush() if ended else []
-        first, last, total, count = self.minute or (time, time, 0.0, 0)
-        self.minute = (min(first, time), max(last, time), total + sample.level, count + 1)
-        self.first, self.last = min(self.first, time), max(self.last, time)
-        self.utc_offset = sample.utc_offset
-        return means
-
-    def flush(self) -> list[Sample]:
-        if self.minute is None:
-            return []
-        first, last, total, count = self.minute
-        self.minute = None
-        mean = total / count
-        return [Sample((first + last) // 2, 0, self.utc_offset, mean, "", mean, AVERAGED)]
+_AGREEMENT = 0.025  # uploaders round differently, and some smooth
 
 
 def thin(
-    times: NDArray[np.int64], levels: NDArray[np.float64], close_ms: int
-) -> tuple[NDArray[np.bool_], NDArray[np.intp], NDArray[np.int64], NDArray[np.float64]]:
-    """The same rule for a whole sorted recording with no two times equal.
+    readings: list[Sample], close_ms: int, changed: range, averaged: list[tuple[Sample, Sample]]
+) -> Iterator[Sample]:
+    """Give each of one source's readings its role. Those that join a minute go to `averaged`.
 
-    Returns which readings are published, then the history: each point's first reading, its time
-    and its level.
+    `changed` holds the times of all that is new.
     """
-    opens = np.diff(times, prepend=times[:1] - close_ms - 1) > close_ms
-    starts = np.flatnonzero(opens)
-    counts = np.diff(starts, append=len(times))
-    copies = are_copies(counts, times[starts + counts - 1] - times[starts])
-    published = opens | ~np.repeat(copies, counts)
+    first, last = changed.start - close_ms, changed.stop + close_ms
+    for cluster in _clusters(readings, close_ms):
+        if cluster[0].first > last or cluster[-1].last < first:
+            # Only part of an old cluster may be in view, so its copies stay as they are.
+            for one in cluster:
+                one.role = ON_TRACE if one.role == STANDBY else one.role
+                yield one
+        elif len(cluster) == 1:
+            cluster[0].role = ON_TRACE
+            yield cluster[0]
+        elif _is_fast(cluster):
+            for _, same_minute in groupby(cluster, lambda one: one.time // MINUTE_MS):
+                parts = list(same_minute)
+                minute = _averaged(parts)
+                averaged += [(one, minute) for one in parts if one.kind != AVERAGED]
+                yield minute
+        else:
+            yield from _without_copies(cluster)
 
-    kept = np.flatnonzero(published)
-    new_minute = np.diff(times[kept] // MINUTE_MS, prepend=0) != 0
-    firsts = np.flatnonzero(opens[kept] | np.roll(opens[kept], 1) | new_minute)
-    sizes = np.diff(firsts, append=len(kept))
-    middles = (times[kept[firsts]] + times[kept[firsts + sizes - 1]]) // 2
-    return published, kept[firsts], middles, np.add.reduceat(levels[kept], firsts) / sizes
+
+def _clusters(readings: list[Sample], close_ms: int) -> Iterator[list[Sample]]:
+    if any(one.span_ms for one in readings):
+        readings = sorted(readings, key=lambda one: one.first)
+    cluster: list[Sample] = []
+    reach = 0
+    for one in readings:
+        first, last = (one.first, one.last) if one.span_ms else (one.time, one.time)
+        if cluster and first > reach:
+            yield cluster
+            cluster = []
+        reach = max(reach, last + close_ms) if cluster else last + close_ms
+        cluster.append(one)
+    if cluster:
+        yield cluster
+
+
+def _is_fast(cluster: list[Sample]) -> bool:
+    return (
+        len(cluster) > _MOST_COPIES
+        or cluster[-1].time - cluster[0].time >= MINUTE_MS
+        or any(one.kind == AVERAGED for one in cluster)
+    )
+
+
+def _without_copies(cluster: list[Sample]) -> list[Sample]:
+    standing: list[float] = []
+    for one in cluster:
+        nearest = min((abs(level - one.level) for level in standing), default=None)
+        if nearest is None or nearest > _AGREEMENT * one.level:
+            one.role = ON_TRACE
+            standing.append(one.level)
+        else:
+            one.role = NEAR_COPY if round(nearest, 2) else COPY
+    return cluster
+
+
+def _averaged(parts: list[Sample]) -> Sample:
+    if len(parts) == 1 and parts[0].kind == AVERAGED:
+        parts[0].role = ON_TRACE
+        return parts[0]
+    first, newest = parts[0].first, max(parts, key=lambda one: one.last)
+    span, count = newest.last - first, sum(one.count for one in parts)
+    return Sample(
+        first + span // 2,
+        0,
+        newest.utc_offset,
+        newest.value if newest.kind == AVERAGED else newest.level,
+        newest.in_other_unit,
+        sum(one.level * one.count for one in parts) / count,
+        AVERAGED,
+        source=newest.source,
+        count=count,
+        span_ms=span,
+        lowest=min(one.lowest if one.kind == AVERAGED else one.level for one in parts),
+        highest=max(one.highest if one.kind == AVERAGED else one.level for one in parts),
+    )

@@ -2,7 +2,8 @@
 
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,9 @@ from numpy.typing import NDArray
 
 from vitalmend.models.queries import DAY_MS, HISTORY_MS, HOUR_MS, Trace
 from vitalmend.stream.history.cadence import CADENCES
-from vitalmend.stream.history.copies import Copies, Sample
-from vitalmend.stream.signals import FILLED, MISSING
+from vitalmend.stream.history.samples import NO_SOURCE, Sample, SampleLog
+from vitalmend.stream.history.sources import Sources
+from vitalmend.stream.signals import AVERAGED, FILLED, MISSING, in_unit
 from vitalmend.stream.time import FOREVER, NEVER
 
 # A point, from its lowest bit: kind (3), place in CADENCES (3), cadence was declared (1),
@@ -31,6 +33,11 @@ CHUNK_MS = 3 * HOUR_MS
 # A longer silence starts a new history, so that any history's span fits in 32 bits.
 LONGEST_SILENCE_MS = 2 * HISTORY_MS
 
+# Levels of up to this many steps are exact. Above it, which only activity counts reach, each code
+# stands for many steps, so that a million fits.
+_FINE_CODES = 100_000
+_COARSE_STEPS = 160
+
 _CADENCE_BITS = {minutes: place << CADENCE_SHIFT for place, minutes in enumerate(CADENCES)}
 _CADENCE_OF = np.array(CADENCES, np.uint8)
 
@@ -46,8 +53,19 @@ class Columns(NamedTuple):
     upper: NDArray[np.floating]
 
 
-def steps_per_unit(signal: str) -> int:
-    return 5 if signal == "activity" else 100  # activity counts run to tens of thousands
+def level_code(level: float, scale: int) -> int:
+    steps = round(level * scale)
+    return steps if steps <= _FINE_CODES else _FINE_CODES + (steps - _FINE_CODES) // _COARSE_STEPS
+
+
+def _levels_of(
+    codes: NDArray[np.integer], scale: int, kind: type[np.floating]
+) -> NDArray[np.floating]:
+    levels = codes.view(np.int32).astype(kind)
+    if scale < 100:
+        levels += np.maximum(levels - _FINE_CODES, 0) * (_COARSE_STEPS - 1)
+    levels /= scale
+    return levels
 
 
 def cadence_of(point: int) -> int:
@@ -71,7 +89,7 @@ def unpack(points: bytes, intervals: bytes, scale: int, base: int = 0) -> Column
     low = halves[::2].copy()
     flags = low.astype(np.uint8)
     kinds = flags & np.uint8(KIND)
-    levels = (low >> LEVEL_SHIFT) / scale
+    levels = _levels_of(low >> LEVEL_SHIFT, scale, np.float64)
     widths = np.frombuffer(intervals, "<u2").reshape(-1, 4) / 10
     filled = levels[is_filled(kinds)]
     return Columns(
@@ -82,6 +100,23 @@ def unpack(points: bytes, intervals: bytes, scale: int, base: int = 0) -> Column
         filled - widths[:, 0],
         filled + widths[:, 1],
     )
+
+
+def readings_in(
+    points: "bytes | array[int]", scale: int, base: int | NDArray[np.int64]
+) -> tuple[NDArray[np.bool_], Trace]:
+    """Which of these points are real readings, and those as a trace. `base` may be one each."""
+    packed = np.frombuffer(points, "<u8")
+    real = packed.astype(np.uint8) & KIND < FILLED
+    packed = packed[real]
+    times = (packed >> TIME_SHIFT).view(np.int64)
+    times += base[real] if isinstance(base, np.ndarray) else base
+    low = packed.astype(np.uint32)
+    offsets = low.astype(np.int16) >> OFFSET_SHIFT & 0x7F
+    offsets *= 15
+    offsets -= 64 * 15
+    levels = _levels_of(low >> LEVEL_SHIFT, scale, np.float32)
+    return real, Trace(times, levels, offsets)
 
 
 def _slice(log: "array[int]", low: int, high: int) -> bytes:
@@ -96,16 +131,18 @@ class History:
 
     `intervals` holds each fill's distance down and up to its bounds, in tenths, and `microseconds`
     the rest of each time finer than a millisecond. Both are sorted by time, like `points`.
+    `aside` holds the readings that are not on the trace, and the details of a fast feed's minutes.
     """
 
     __slots__ = (
+        "aside",
         "base",
-        "copies",
         "intervals",
         "microseconds",
         "points",
         "scale",
         "sealed",
+        "sources",
         "touched",
         "trimmed",
     )
@@ -114,7 +151,8 @@ class History:
         self.points = array("Q")
         self.intervals = array("Q")
         self.microseconds = array("Q")
-        self.copies: Copies | None = None
+        self.aside: SampleLog | None = None
+        self.sources: Sources | None = None  # until a reading names one
         self.base = 0
         self.scale = scale
         self.trimmed = False  # the stream's first reading is no longer here
@@ -125,7 +163,61 @@ class History:
         return (self.points[index] >> TIME_SHIFT) + self.base
 
     def level_at(self, index: int) -> float:
-        return (self.points[index] >> LEVEL_SHIFT & LEVEL_MASK) / self.scale
+        code = self.points[index] >> LEVEL_SHIFT & LEVEL_MASK
+        if code > _FINE_CODES:
+            code += (code - _FINE_CODES) * (_COARSE_STEPS - 1)
+        return code / self.scale
+
+    @property
+    def has_several_sources(self) -> bool:
+        return self.sources is not None and len(self.sources.known) > 1
+
+    def source_at(self, time: int) -> int:
+        return self.sources.leader_at(time) if self.sources else NO_SOURCE
+
+    def register_source(self, name: str | None, time: int) -> int:
+        if self.sources is None:
+            if not name:
+                return NO_SOURCE
+            self.sources = Sources()
+            if self.points or self.aside:
+                self.sources.register(None, self.time_at(-1) if self.points else time)
+        return self.sources.register(name, time)
+
+    def sample_at(self, index: int, unit: str, in_other_unit: bool) -> Sample:
+        """A reading of the trace, as if it had come in `unit`."""
+        point, time, level = self.points[index], self.time_at(index), self.level_at(index)
+        cadence = cadence_of(point)
+        return Sample(
+            time,
+            self.microseconds_at(time) if self.microseconds else 0,
+            utc_offset_of(point),
+            in_unit(level, unit) if in_other_unit else level,
+            in_other_unit,
+            level,
+            point & KIND,
+            cadence if point & DECLARED else 0,
+            self.source_at(time),
+        )
+
+    def samples(self, start: int, stop: int, unit: str, in_other_unit: bool) -> list[Sample]:
+        """Every reading from time `start` up to `stop`: those on the trace, then those aside."""
+        points = self.points
+        found = [
+            self.sample_at(index, unit, in_other_unit)
+            for index in range(self.find(start), self.find(stop))
+            if points[index] & KIND < AVERAGED
+        ]
+        return [*found, *self.aside.samples(start, stop)] if self.aside else found
+
+    def set_aside(self, start: int, stop: int, samples: Iterable[Sample]) -> list[int]:
+        """Replace what is aside in a stretch. Returns the times at which that changed it."""
+        aside = self.aside or SampleLog()
+        times = aside.replace(start, stop, samples)
+        self.aside = aside or None
+        for time in times:
+            self.touch(time)
+        return times
 
     def find(self, time: int, log: "array[int] | None" = None) -> int:
         """The index of the first entry at or after `time`."""
@@ -142,15 +234,29 @@ class History:
         )
 
     def chunks(self, start: int, stop: int) -> Iterator[int]:
-        """The chunks that hold points from time `start` up to `stop`."""
-        while (index := self.find(start)) < len(self.points) and self.time_at(index) < stop:
-            chunk = self.time_at(index) // CHUNK_MS
-            yield chunk
-            start = (chunk + 1) * CHUNK_MS
+        """The chunks that hold anything from time `start` up to `stop`."""
+        while True:
+            index = self.find(start)
+            time = self.time_at(index) if index < len(self.points) else FOREVER
+            if self.aside and (first_aside := self.aside.first_time(start)) is not None:
+                time = min(time, first_aside)
+            if time >= stop:
+                return
+            yield time // CHUNK_MS
+            start = (time // CHUNK_MS + 1) * CHUNK_MS
 
     def index_of(self, time: int) -> int | None:
         index = self.find(time)
         return index if index < len(self.points) and self.time_at(index) == time else None
+
+    def is_reading(self, time: int) -> bool:
+        index = self.index_of(time)
+        return index is not None and self.points[index] & KIND < FILLED
+
+    def newest_intervals(self) -> Iterator[int]:
+        """The times between the readings, from the newest back."""
+        times = (point >> TIME_SHIFT for point in reversed(self.points) if point & KIND < FILLED)
+        return (later - time for later, time in pairwise(times))
 
     def reading_from(self, index: int, step: int) -> int | None:
         """The nearest real reading at or beyond `index`, going the way of `step`."""
@@ -172,13 +278,14 @@ class History:
         """A point, ready for `points`."""
         if not self.points:
             self.base = time - HISTORY_MS - DAY_MS
+        elif time < self.base:
+            self._rebase(time - DAY_MS)
         elif time - self.base > _LOW_HALF:
             self._rebase(min(self.time_at(0), time - HISTORY_MS - DAY_MS))
-        steps = round(level * self.scale)
         quarters = (utc_offset + 967) // 15
         return (
             time - self.base << TIME_SHIFT
-            | (steps if steps < LEVEL_MASK else LEVEL_MASK) << LEVEL_SHIFT
+            | level_code(level, self.scale) << LEVEL_SHIFT
             | (quarters if 0 <= quarters < 128 else 64) << OFFSET_SHIFT
             | _CADENCE_BITS[cadence]
             | kind
@@ -206,20 +313,17 @@ class History:
     def drop_before(self, time: int) -> None:
         self.remove(NEVER, time)
         self.trimmed = True
-        if self.copies:
-            self.copies.remove(NEVER, time)
+        if self.aside:
+            self.set_aside(NEVER, time, ())
+        if self.sources:
+            self.sources.forget_before(time)
 
-    def hold(self, copy: Sample) -> None:
-        self.copies = self.copies or Copies()
-        self.copies.add(copy)
-        self.touch(copy.time)
-
-    def release(self, start: int, stop: int) -> None:
-        """Forget the copies from time `start` up to `stop`, which lie minutes apart at most."""
-        if self.copies:
-            self.copies.remove(start, stop)
-            self.touch(start)
-            self.touch(stop - 1)
+    def drop_after(self, time: int) -> None:
+        self.remove(time + 1, FOREVER)
+        self.set_aside(time + 1, FOREVER, ())
+        self.sealed = min(self.sealed, time)
+        if self.sources:
+            self.sources.lead(time + 1, ())
 
     def set_cadence(self, index: int, cadence: int) -> None:
         self.points[index] = self.points[index] & ~(0b111 << CADENCE_SHIFT) | _CADENCE_BITS[cadence]
@@ -249,14 +353,7 @@ class History:
         return times
 
     def trace(self) -> Trace:
-        _, points = self.readings()
-        low = points.astype(np.uint32)
-        levels = (low >> LEVEL_SHIFT).view(np.int32).astype(np.float32)
-        levels /= self.scale
-        offsets = low.astype(np.int16) >> OFFSET_SHIFT & 0x7F
-        offsets *= 15
-        offsets -= 64 * 15
-        return Trace(self.times_of(points), levels, offsets)
+        return readings_in(self.points, self.scale, self.base)[1]
 
     def _annotate(self, log: "array[int]", time: int, payload: int) -> None:
         log.insert(self.find(time, log), time - self.base << TIME_SHIFT | payload)

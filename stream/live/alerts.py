@@ -1,173 +1,158 @@
-"""Builds the alert messages: episodes, notices about the feed, and missed daily targets."""
+"""Builds the alert messages, from the records that a stream keeps of episodes and notices."""
 
-from typing import Any
+from datetime import datetime
+from typing import NamedTuple
 
 from vitalmend.models.queries import MINUTE_MS
-from vitalmend.stream.clinical.rules import Target
-from vitalmend.stream.live.episode_ids import Change
+from vitalmend.stream.history.log import KIND, utc_offset_of
+from vitalmend.stream.history.samples import ON_TRACE, STANDBY
+from vitalmend.stream.live.episode_log import END_REASONS, Episode
 from vitalmend.stream.live.state import Notice, Stream
-from vitalmend.stream.messages import SCHEMA_VERSION, Alert, AlertState, Burden, EndReason, Severity
-from vitalmend.stream.signals import in_unit
-from vitalmend.stream.time import FOREVER, moment
+from vitalmend.stream.live.traces import STATUS_OF_KIND
+from vitalmend.stream.messages import SCHEMA_VERSION, Alert, AlertState, Status
+from vitalmend.stream.signals import AVERAGED, MEASURED, UNITS, in_unit
+from vitalmend.stream.time import FOREVER, NEVER, moment
 
-# Usable readings must last this long before a notice ends, so that it does not flap.
-_CLEARS_AFTER_MS = {"no_data": 0, "signal_suspect": 5 * MINUTE_MS, "data_fault": 15 * MINUTE_MS}
-# A missed target ends once the day is better than it by this share of the room that it allows.
-_TARGET_MARGIN = 0.2
+TARGET = "burden/"  # before the metric, in the kind of a notice of a missed target
+FEED_KINDS = ("data_fault", "signal_suspect", "no_data")  # one fault often raises several
 
-
-def episode_alerts(stream: Stream, changes: list[Change]) -> list[Alert]:
-    rules, unit = stream.policy.rules.rules, stream.unit
-    alerts = []
-    for state, entry, run, parent_born in changes:
-        rule = rules[entry.rule]
-        alert = _alert(stream, rule.kind, entry.born, entry.start, rule.severity, state)
-        alert.threshold = in_unit((run or rule).threshold, unit)
-        if run is not None:
-            alert.live = entry.live
-            alert.extreme = in_unit(run.extreme, unit)
-            alert.measured_minutes = (run.measured_ms + 3000) // 6000 / 10
-            if run.filled_ms:
-                alert.filled_minutes = (run.filled_ms + 3000) // 6000 / 10
-                alert.probability = round(run.probability, 2)
-            if parent_born is not None:
-                alert.parent_id = f"{stream.subject}/{stream.signal}/{rule.parent}/{parent_born}"
-            if run.end != FOREVER:
-                alert.end, alert.end_reason = moment(run.end), run.end_reason
-        alerts.append(alert)
-    return alerts
+_TREND_SPAN_MS = 18 * MINUTE_MS  # four five-minute readings, or two 15-minute ones, with jitter
+_SHORTEST_TREND_MS = 4 * MINUTE_MS
 
 
-def raise_notice(stream: Stream, kind: str, notice: Notice, as_of: int, live: bool) -> list[Alert]:
-    """Open a notice, or note that the cause of an open one goes on."""
-    notices = stream.notices = stream.notices or {}
-    stream.notes_changed = True
-    if kind in notices:
-        notices[kind].seen = max(notices[kind].seen, notice.seen)
-        return []
-    notices[kind] = notice
-    stream.refresh()
-    return [_notice_alert(stream, kind, notice, "started", as_of=moment(as_of), live=live)]
+class LastReading(NamedTuple):
+    level: float
+    time: datetime
+    status: Status
+    trend: float | None  # in the default unit, per minute
+    utc_offset: int
 
 
-def raise_no_data(stream: Stream, as_of: int, live: bool) -> list[Alert]:
-    rules, level = stream.policy.rules, _last_level(stream)
-    low = level < rules.calm_from or any(rules.rules[e.rule].low for e in stream.episodes.open)
-    notice = Notice(stream.newest, "urgent" if low else "warning", last_value=last_value(stream))
-    return raise_notice(stream, "no_data", notice, as_of, live)
+def last_reading(
+    stream: Stream, source: int | None = None, until: int = FOREVER
+) -> LastReading | None:
+    """The newest reading up to `until`: that of `source` if it has a recent one, else of any."""
+    history = stream.history
+    last = history.reading_from(history.find(until + 1) - 1, -1)
+    if last is None:
+        return None
+    time, offset = history.time_at(last), utc_offset_of(history.points[last])
+    if history.aside and history.aside.newest >= time - _TREND_SPAN_MS:
+        near = stream.samples(time - _TREND_SPAN_MS, until + 1)
+        standing = sorted(
+            (one.last, one.value if one.kind == AVERAGED else one.level, one.kind, one.source)
+            for one in near
+            if one.role in (ON_TRACE, STANDBY)
+        )
+        if standing:
+            sources = [one[3] for one in standing]
+            own = [
+                one for one in standing if one[3] == (source if source in sources else sources[-1])
+            ]
+            return _with_trend(own[0][:3], own[-1][:3], offset)
+    first = history.reading_from(history.find(time - _TREND_SPAN_MS), 1) or 0
+    oldest, newest = (
+        (history.time_at(index), history.level_at(index), history.points[index] & KIND)
+        for index in (first, last)
+    )
+    return _with_trend(oldest, newest, offset)
 
 
-def last_value(stream: Stream) -> float:
-    return in_unit(_last_level(stream), stream.unit)
+def _with_trend(
+    oldest: tuple[int, float, int], newest: tuple[int, float, int], utc_offset: int
+) -> LastReading:
+    time, level, kind = newest
+    trend = None
+    # Low and High are limits, so they say nothing of the slope.
+    if time - oldest[0] >= _SHORTEST_TREND_MS and {kind, oldest[2]} <= {MEASURED, AVERAGED}:
+        trend = (level - oldest[1]) / (time - oldest[0]) * MINUTE_MS
+    status = STATUS_OF_KIND[MEASURED if kind == AVERAGED else kind]
+    return LastReading(level, moment(time), status, trend, utc_offset)
 
 
-def _last_level(stream: Stream) -> float:
-    for burst in stream.bursts or ():
-        if burst.minute is not None and burst.last > stream.newest:  # not yet in the history
-            return burst.minute[2] / burst.minute[3]
-    return stream.history.level_at(-1)
-
-
-def clear_notices(stream: Stream) -> list[Alert]:
-    """End the notices that the newest reading has outlasted."""
-    over = [
-        kind
-        for kind, notice in (stream.notices or {}).items()
-        if stream.newest >= notice.seen + _CLEARS_AFTER_MS[kind]
-    ]
-    if over == ["no_data"] and "signal_suspect" in (stream.notices or ()):
-        return []  # a lone reading between a loose lead's zeros does not bring the signal back
-    return end_notices(stream, over, stream.newest, "recovered")
-
-
-def end_notices(stream: Stream, kinds: list[str], end: int, reason: EndReason) -> list[Alert]:
-    alerts = []
-    for kind in kinds:
-        if stream.notices and (notice := stream.notices.pop(kind, None)):
-            stream.notices, stream.notes_changed = stream.notices or None, True
-            at = moment(max(end, notice.start))
-            alerts.append(
-                _notice_alert(stream, kind, notice, "ended", end=at, as_of=at, end_reason=reason)
-            )
-    return alerts
-
-
-def target_alerts(
-    stream: Stream, targets: tuple[Target, ...], day: Burden, time: int, live: bool
-) -> list[Alert]:
-    """Compare a day's burden, with its fills, with the targets."""
-    missed = stream.missed_targets or {}
-    alerts = []
-    for target in targets if day.sufficient else ():
-        value = day.with_fills[target.metric]
-        assert value is not None
-        room, used = (100 - target.limit, 100 - value) if target.floor else (target.limit, value)
-        state: AlertState
-        if target.metric not in missed:
-            if used < room:
-                continue
-            state, missed[target.metric] = "started", time
-        else:
-            state = "updated" if used >= room * (1 - _TARGET_MARGIN) else "ended"
-        alert = _target_alert(stream, target.metric, missed[target.metric], target.severity, state)
-        alert.threshold, alert.live = target.limit, live and state != "ended"
-        alert.measured, alert.with_fills = day.measured[target.metric], value
-        alert.as_of, alert.revision = day.time, day.revision
-        alert.utc_offset_minutes = day.utc_offset_minutes
-        if state == "ended":
-            alert.end, alert.end_reason = day.time, "recovered"
-            del missed[target.metric]
-        stream.notes_changed |= state != "updated"
-        alerts.append(alert)
-    stream.missed_targets = missed or None
-    return alerts
-
-
-def end_targets(stream: Stream, metrics: list[str], reason: EndReason) -> list[Alert]:
-    severities = {target.metric: target.severity for target in stream.policy.rules.targets}
-    alerts = []
-    for metric in metrics:
-        if stream.missed_targets and metric in stream.missed_targets:
-            start, stream.notes_changed = stream.missed_targets.pop(metric), True
-            alert = _target_alert(stream, metric, start, severities.get(metric, "info"), "ended")
-            alert.end, alert.end_reason = alert.as_of, reason
-            alerts.append(alert)
-    return alerts
-
-
-def _target_alert(
-    stream: Stream, metric: str, start: int, severity: Severity, state: AlertState
+def episode_alert(
+    stream: Stream, episode: Episode, state: AlertState, last: LastReading | None
 ) -> Alert:
-    alert = _alert(stream, "burden", f"{metric}-{start}", start, severity, state)
-    alert.metric, alert.unit = metric, "%"
-    return alert
-
-
-def _notice_alert(
-    stream: Stream, kind: str, notice: Notice, state: AlertState, **fields: Any
-) -> Alert:
-    alert = _alert(stream, kind, notice.start, notice.start, notice.severity, state)
-    alert.last_value, alert.detail = notice.last_value, notice.detail
-    for name, value in fields.items():
-        setattr(alert, name, value)
-    return alert
-
-
-def _alert(
-    stream: Stream, kind: str, born: int | str, start: int, severity: Severity, state: AlertState
-) -> Alert:
-    return Alert(
+    rule, unit = stream.policy.rules.rules[episode.rule], stream.unit
+    prefix = f"{stream.subject}/{stream.signal}"
+    alert = Alert(
         schema_version=SCHEMA_VERSION,
-        id=f"{stream.subject}/{stream.signal}/{kind}/{born}",
+        id=f"{prefix}/{rule.kind}/{episode.born}",
         subject=stream.subject,
         signal=stream.signal,
-        kind=kind,
-        severity=severity,
+        kind=rule.kind,
+        severity="urgent" if episode.urgent else rule.severity,
         state=state,
-        start=moment(start),
+        start=moment(episode.start),
         utc_offset_minutes=stream.utc_offset,
-        unit=stream.unit,
-        as_of=moment(stream.newest if stream.newest > start else start),
+        unit=unit,
+        threshold=in_unit(episode.threshold / 100, unit),
+        as_of=moment(max(stream.latest, episode.start)),
         live=False,
         revision=stream.revision,
+        event=f"{prefix}/{'low' if rule.low else 'high'}/{episode.event}",
     )
+    if state != "retracted":
+        alert.extreme = in_unit(episode.extreme / 100, unit) if episode.extreme else None
+        alert.measured_minutes = episode.measured / 10
+        if episode.filled:
+            alert.filled_minutes, alert.probability = (
+                episode.filled / 10,
+                episode.percent_sure / 100,
+            )
+        if episode.parent_born != NEVER:
+            alert.parent_id = f"{prefix}/{rule.parent}/{episode.parent_born}"
+        if episode.end != FOREVER:
+            alert.end, alert.end_reason = moment(episode.end), END_REASONS[episode.end_reason]
+        if stream.history.sources:
+            alert.source = stream.history.sources.name(episode.source)
+    return _finished(alert, episode.paged_at, last)
+
+
+def notice_alert(stream: Stream, kind: str, notice: Notice, state: AlertState, as_of: int) -> Alert:
+    prefix = f"{stream.subject}/{stream.signal}"
+    metric = kind.removeprefix(TARGET) if kind.startswith(TARGET) else None
+    name = f"{prefix}/{kind}-{notice.born}" if metric else f"{prefix}/{kind}/{notice.born}"
+    family = "feed" if kind in FEED_KINDS else "low" if kind == "low_soon" else None
+    alert = Alert(
+        schema_version=SCHEMA_VERSION,
+        id=name,
+        subject=stream.subject,
+        signal=stream.signal,
+        kind="burden" if metric else kind,
+        severity=notice.severity,
+        state=state,
+        start=moment(notice.start),
+        end=None if notice.end == FOREVER else moment(notice.end),
+        utc_offset_minutes=stream.utc_offset,
+        unit="%" if metric else stream.unit,
+        probability=notice.probability,
+        as_of=moment(max(as_of, notice.start)),
+        live=False,
+        revision=stream.revision,
+        detail=notice.detail,
+        metric=metric,
+        event=f"{prefix}/{family}/{notice.event}" if family else name,
+        expected_at=None if notice.expected_at is None else moment(notice.expected_at),
+    )
+    if notice.figures:
+        alert.threshold, alert.measured, alert.with_fills = notice.figures
+    # A forecast is answered after later readings may have come.
+    last = None if metric else last_reading(stream, until=as_of if family == "low" else FOREVER)
+    if last is not None:
+        alert.utc_offset_minutes = last.utc_offset
+    _finished(alert, notice.paged_at, last)
+    if notice.last_value is not None:
+        alert.last_value = notice.last_value
+    return alert
+
+
+def _finished(alert: Alert, paged_at: int, last: LastReading | None) -> Alert:
+    if paged_at != NEVER:
+        alert.paged_at, alert.live = moment(paged_at), alert.state in ("started", "updated")
+    if last is not None:
+        alert.last_value, alert.last_time = in_unit(last.level, alert.unit), last.time
+        alert.last_status = last.status
+        if last.trend is not None:
+            alert.trend = round(last.trend / UNITS[alert.unit].size, 3)
+    return alert

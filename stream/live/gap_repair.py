@@ -1,23 +1,22 @@
 """Makes the points between a stream's readings what they should be: fills, or a missing mark."""
 
 from collections.abc import Callable, Generator, Iterable, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-import numpy as np
-
-from vitalmend.models.queries import MINUTE_MS, Fill, GapQuery, Trace
+from vitalmend.models.queries import Fill, GapQuery, Trace
+from vitalmend.stream.gaps.decision import is_fillable, is_too_long, mark_time
 from vitalmend.stream.gaps.spacing import READINGS_TO_SETTLE, absent_points, fill_times
-from vitalmend.stream.history.cadence import OPENING, STEADY, learn_cadences
-from vitalmend.stream.history.log import DECLARED, KIND, cadence_of, cadences_of, utc_offset_of
-from vitalmend.stream.live import traces
+from vitalmend.stream.history.log import KIND, History, cadence_of, utc_offset_of
 from vitalmend.stream.live.state import Stream
-from vitalmend.stream.messages import TracePoint
+from vitalmend.stream.live.traces import TraceEdits
 from vitalmend.stream.signals import FILLED, MISSING, PROVISIONAL, in_unit, publishable_fill
-from vitalmend.stream.time import moment
+from vitalmend.stream.time import FOREVER, moment
+
+Result = TypeVar("Result")
 
 # Work that may stop to ask for fills. An answer is None where the model failed.
 Answer = tuple[Fill, str] | None
-Asking = Generator[list[GapQuery], list[Answer], None]
+Asking = Generator[list[GapQuery], list[Answer], Result]
 
 
 class _Gap(NamedTuple):
@@ -28,56 +27,34 @@ class _Gap(NamedTuple):
     final: bool
 
 
-def relearn_cadence(stream: Stream, index: int, declared: int) -> list[int]:
-    """Account for the new reading at `index`. Returns the times of readings whose cadence moved."""
-    history = stream.history
-    past_opening = history.trimmed or index - len(history.intervals) > 2 * OPENING
-    if past_opening and index == len(history.points) - 1 and declared in (0, stream.cadence):
-        elapsed = history.time_at(index) - stream.newest
-        if not any(a <= elapsed < b for c, (a, b) in STEADY.items() if c != stream.cadence):
-            return []
-    real, points = history.readings()
-    times, stored = history.times_of(points), cadences_of(points.astype(np.uint8))
-    earlier = int(stored[0]) if history.trimmed else 0
-    given = np.where(points & DECLARED, stored, 0)
-    learnt = learn_cadences(times, given, stream.policy.signal.usual_cadence, earlier)
-    moved = (learnt != stored).nonzero()[0]
-    places = real.nonzero()[0][moved]
-    for place, cadence in zip(places.tolist(), learnt[moved].tolist(), strict=True):
-        history.set_cadence(place, cadence)
-    return [history.time_at(place) for place in places.tolist()]
-
-
 def settled_gaps(stream: Stream) -> list[int]:
     """The times of the readings that end provisional fills with enough readings after them."""
     history, settled = stream.history, []
-    stream.provisional = False
-    right: int | None = len(history.points) - 1
-    for readings_after in range(1, READINGS_TO_SETTLE + 2):
-        if not right:
-            break
-        if history.points[right - 1] & KIND == PROVISIONAL:
-            if readings_after >= READINGS_TO_SETTLE:
-                settled.append(history.time_at(right))
+    if stream.provisional is None:
+        return []
+    first, stream.provisional = history.find(stream.provisional), None
+    points = history.points
+    for index in range(max(first, 1), len(points)):
+        if points[index - 1] & KIND == PROVISIONAL and points[index] & KIND < FILLED:
+            if _is_final(history, index):
+                settled.append(history.time_at(index))
             else:
-                stream.provisional = True
-        right = history.reading_from(right - 1, -1)
+                stream.provisional = stream.provisional or history.time_at(index)
     return settled
 
 
-def mend(
+def repair(
     stream: Stream,
     ends: Iterable[int],
     max_gap_minutes: float,
     companions: Callable[[Stream], Mapping[str, Trace]],
-    out: list[TracePoint],
-) -> Asking:
-    """Mend the intervals that end at the readings with these times."""
-    gaps = [gap for end in ends if (gap := _gap_before(stream, end))]
+    edits: TraceEdits,
+) -> Asking[int]:
+    """Repair the intervals that end at these readings' times. Returns the first time changed."""
+    signal = stream.policy.signal
+    gaps = [gap for end in ends if (gap := _gap_before(stream.history, end))]
     fillable = [
-        gap
-        for gap in gaps
-        if stream.policy.signal.filled and 0 < gap.absent * gap.cadence <= max_gap_minutes
+        gap for gap in gaps if is_fillable(signal, gap.absent, gap.cadence, max_gap_minutes)
     ]
     answers: dict[_Gap, Answer] = {}
     if fillable:
@@ -89,21 +66,20 @@ def mend(
         ]
         answers = dict(zip(fillable, (yield queries), strict=True))
     for gap in gaps:
-        answer = answers.get(gap)
-        missing = answer is None and (gap in answers or gap.absent * gap.cadence > max_gap_minutes)
-        _rewrite(stream, gap, answer, missing, out)
+        edits.remove(gap.left + 1, gap.right)
+        if answer := answers.get(gap):
+            _fill(stream, gap, answer, edits)
+        elif gap in answers or is_too_long(signal, gap.absent, gap.cadence, max_gap_minutes):
+            history = stream.history
+            offset = utc_offset_of(history.points[history.find(gap.left)])
+            time = mark_time(gap.left, gap.cadence)
+            history.insert(history.pack(time, 0, MISSING, gap.cadence, offset))
+            edits.add_missing(gap.left, gap.right, gap.cadence, offset)
+    return min((gap.left + 1 for gap in gaps), default=FOREVER)
 
 
-def missing_mark(stream: Stream, left: int, right: int, cadence: int, offset: int) -> TracePoint:
-    time = moment(left + cadence * MINUTE_MS)
-    message = traces.point(stream, time, offset, "missing")
-    message.until = moment(right)
-    return message
-
-
-def _gap_before(stream: Stream, end: int) -> _Gap | None:
+def _gap_before(history: History, end: int) -> _Gap | None:
     """None where there neither is nor should be anything between the two readings."""
-    history = stream.history
     right = history.find(end)
     left = history.reading_from(right - 1, -1)
     if left is None:
@@ -112,48 +88,30 @@ def _gap_before(stream: Stream, end: int) -> _Gap | None:
     count = absent_points(end - history.time_at(left), cadence)
     if not count and left == right - 1:
         return None
+    return _Gap(history.time_at(left), end, cadence, count, _is_final(history, right))
+
+
+def _is_final(history: History, right: int) -> bool:
     after: int | None = right
     for _ in range(READINGS_TO_SETTLE - 1):
         after = after and history.reading_from(after + 1, 1)
-    return _Gap(history.time_at(left), end, cadence, count, after is not None)
+    return after is not None
 
 
-def _rewrite(
-    stream: Stream, gap: _Gap, answer: Answer, missing: bool, out: list[TracePoint]
-) -> None:
-    history = stream.history
-    first, stop = history.find(gap.left + 1), history.find(gap.right)
-    offsets = [utc_offset_of(history.points[index]) for index in (first - 1, stop)]
-    stale = {
-        history.time_at(index): traces.retracted(stream, index) for index in range(first, stop)
-    }
-    history.remove(gap.left + 1, gap.right)
-
-    # A fast feed's newest samples are published, though not yet in the history.
-    def is_free(time: int) -> bool:
-        return not any(b.first <= time <= b.last for b in stream.bursts or ())
-
-    if missing and is_free(time := gap.left + gap.cadence * MINUTE_MS):
-        history.insert(history.pack(time, 0, MISSING, gap.cadence, offsets[0]))
-        out.append(missing_mark(stream, gap.left, gap.right, gap.cadence, offsets[0]))
-        stale.pop(time, None)
-    elif answer is not None:
-        fill, model = answer
-        kind = FILLED if gap.final else PROVISIONAL
-        stream.provisional |= not gap.final
-        times = fill_times(gap.left, gap.right, gap.absent)
-        rows = publishable_fill(stream.policy.signal, fill).T.tolist()
-        for time, (level, lower, upper) in zip(times, rows, strict=True):
-            if not is_free(time):
-                continue
-            offset = offsets[2 * time > gap.left + gap.right]
-            history.insert(history.pack(time, level, kind, gap.cadence, offset))
-            history.set_interval(time, level - lower, upper - level)
-            unit = stream.unit
-            message = traces.point(stream, moment(time), offset, "filled", in_unit(level, unit))
-            message.lower, message.upper = in_unit(lower, unit), in_unit(upper, unit)
-            message.gap_minutes = float(gap.absent * gap.cadence)
-            message.final, message.model = gap.final, model
-            out.append(message)
-            stale.pop(time, None)
-    out += stale.values()
+def _fill(stream: Stream, gap: _Gap, answer: tuple[Fill, str], edits: TraceEdits) -> None:
+    history, unit, (fill, model) = stream.history, stream.unit, answer
+    left = history.find(gap.left)
+    offsets = [utc_offset_of(history.points[index]) for index in (left, left + 1)]
+    kind = FILLED if gap.final else PROVISIONAL
+    if not gap.final:
+        stream.provisional = min(stream.provisional or FOREVER, gap.right)
+    times = fill_times(gap.left, gap.right, gap.absent)
+    rows = publishable_fill(stream.policy.signal, fill).T.tolist()
+    for time, (level, lower, upper) in zip(times, rows, strict=True):
+        offset = offsets[2 * time > gap.left + gap.right]
+        history.insert(history.pack(time, level, kind, gap.cadence, offset))
+        history.set_interval(time, level - lower, upper - level)
+        message = edits.add(moment(time), offset, "filled", in_unit(level, unit))
+        message.lower, message.upper = in_unit(lower, unit), in_unit(upper, unit)
+        message.gap_minutes = float(gap.absent * gap.cadence)
+        message.final, message.model = gap.final, model

@@ -4,33 +4,43 @@ The inputs are copied when the hour strikes, and worked on later, many streams a
 """
 
 from collections import defaultdict
+from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
-from vitalmend.models.queries import DAY_MS, HISTORY_MS, MINUTE_MS, DayCache, EmbeddingQuery
-from vitalmend.stream.clinical.burden import SUFFICIENT_COVERAGE, summarise
+from vitalmend.models.queries import (
+    DAY_MS,
+    HISTORY_MS,
+    HOUR_MS,
+    DayCache,
+    EmbeddingQuery,
+)
+from vitalmend.stream.clinical.burden import SUFFICIENT_COVERAGE, coverage, summarise
+from vitalmend.stream.clinical.intervals import intervals
 from vitalmend.stream.clinical.rules import Rules
 from vitalmend.stream.gaps.inference import Inference
 from vitalmend.stream.history.log import CHUNK_MS, unpack, utc_offset_of
-from vitalmend.stream.live.alerts import target_alerts
+from vitalmend.stream.hours import embedding_message, spans_a_day
+from vitalmend.stream.live.paging import Pager
 from vitalmend.stream.live.state import Stream
-from vitalmend.stream.messages import SCHEMA_VERSION, Burden, Embedding, Output
+from vitalmend.stream.live.targets import check_targets
+from vitalmend.stream.messages import SCHEMA_VERSION, Burden, Output
 from vitalmend.stream.time import moment
 
-_MOST_WAITING = 256
+_MOST_DAYS = 256
 _MOST_WEEKS = 64  # each is a copy of a history, and these fit the processor's cache
 
 
 class _Day(NamedTuple):
     stream: Stream
     time: int
-    utc_offset: int
     revision: int
     points: bytes
     intervals: bytes
-    fresh: bool | None  # None for a correction, which raises and clears nothing
+    base: int
+    is_newest: bool  # only the newest day raises and clears alerts
 
 
 class _Week(NamedTuple):
@@ -42,30 +52,34 @@ class _Week(NamedTuple):
 
 
 class Hourly:
-    def __init__(self, inference: Inference, out: Output) -> None:
-        self._inference = inference
-        self._out = out
+    def __init__(self, inference: Inference, out: Output, pager: Pager) -> None:
+        self._inference, self._out, self._pager = inference, out, pager
         self._days: list[_Day] = []
         self._weeks: list[_Week] = []
 
-    def strike(self, stream: Stream, fresh: bool) -> None:
-        stream.schedule()
-        _trim(stream)
-        if stream.policy.signal.context_only:
-            return
-        stream.burden_at = stream.newest
-        self._add_day(stream, fresh)
-        span = stream.newest - stream.history.time_at(0)
-        if stream.signal == "glucose" and span + stream.cadence * MINUTE_MS >= DAY_MS:
-            self.embed(stream)
+    def add_days(self, stream: Stream, since: int, until: int) -> None:
+        """Publish the burden of each of the subject's hours from time `since` to `until`.
 
-    def correct(self, stream: Stream, since: int) -> None:
-        """Publish the last burden again if a late reading changed its day."""
-        if stream.burden_at - DAY_MS < since <= stream.burden_at:
-            self._add_day(stream, None)
+        An hour has one if it holds a reading and the stream has passed its end. That does not
+        depend on the order of the readings, so late ones only ever add or correct a message.
+        """
+        history = stream.history
+        if stream.policy.signal.context_only or not history.points:
+            return
+        hours = list(_hours_with_readings(stream, since, min(until, stream.newest)))
+        for hour in hours:
+            points, widths, _ = history.stretch(hour - DAY_MS + 1, hour + 1)
+            is_newest = hour == hours[-1] and until >= stream.newest
+            self._days.append(
+                _Day(stream, hour, stream.revision, points, widths, history.base, is_newest)
+            )
+        if len(self._days) >= _MOST_DAYS:
+            self._publish_days()
 
     def embed(self, stream: Stream) -> None:
-        if not self._inference.embeds:
+        if not self._inference.embeds or not stream.policy.signal.cgm:
+            return
+        if not spans_a_day(stream.history.time_at(0), stream.newest, stream.cadence):
             return
         stream.cache = stream.cache or DayCache()
         query = EmbeddingQuery(stream.history.trace(), stream.cadence, stream.cache)
@@ -78,73 +92,76 @@ class Hourly:
         self._publish_days()
         self._publish_weeks()
 
-    def _add_day(self, stream: Stream, fresh: bool | None) -> None:
-        history, time = stream.history, stream.burden_at
-        points, intervals, _ = history.stretch(time - DAY_MS + 1, time + 1)
-        if points:
-            offset = utc_offset_of(int.from_bytes(points[-8:], "little"))
-            self._days.append(_Day(stream, time, offset, stream.revision, points, intervals, fresh))
-        if len(self._days) >= _MOST_WAITING:
-            self._publish_days()
-
     def _publish_days(self) -> None:
         alike: dict[Rules, list[_Day]] = defaultdict(list)
         for day in self._days:
             alike[day.stream.policy.rules].append(day)
         self._days = []
         for rules, days in alike.items():
+            signal = days[0].stream.policy.signal
             columns = unpack(
                 b"".join([day.points for day in days]),
                 b"".join([day.intervals for day in days]),
-                days[0].stream.history.scale,
+                signal.steps_per_unit,
             )
             starts = np.array([0, *accumulate(len(day.points) // 8 for day in days[:-1])])
-            for day, summary in zip(days, summarise(columns, starts, rules), strict=True):
-                coverage = min(summary.measured_minutes * MINUTE_MS / DAY_MS, 1.0)
+            summaries = summarise(columns, starts, rules)
+            periods = np.array([day.time - day.base for day in days])[:, None] + [-DAY_MS, 0]
+            bounds = intervals(columns, starts, periods, summaries, rules)
+            for day, summary, interval in zip(days, summaries, bounds, strict=True):
+                measured_share = coverage(summary.measured_minutes, DAY_MS)
                 burden = Burden(
                     schema_version=SCHEMA_VERSION,
                     subject=day.stream.subject,
-                    signal=rules.signal,
+                    signal=signal.name,
                     time=moment(day.time),
-                    utc_offset_minutes=day.utc_offset,
-                    unit=day.stream.policy.signal.unit,
-                    coverage=round(coverage, 3),
-                    sufficient=coverage >= SUFFICIENT_COVERAGE,
+                    utc_offset_minutes=utc_offset_of(int.from_bytes(day.points[-8:], "little")),
+                    unit=signal.unit,
+                    coverage=round(measured_share, 3),
+                    sufficient=measured_share >= SUFFICIENT_COVERAGE,
                     measured=summary.measured,
                     with_fills=summary.with_fills,
                     revision=day.revision,
+                    interval=interval,
                 )
                 self._out.burden.append(burden)
-                if day.fresh is not None and rules.targets:
-                    missed = target_alerts(day.stream, rules.targets, burden, day.time, day.fresh)
-                    self._out.alerts += missed
+                if day.is_newest and rules.targets:
+                    check_targets(day.stream, self._pager, burden, day.time)
 
     def _publish_weeks(self) -> None:
         weeks, self._weeks = self._weeks, []
         if not weeks:
             return
         answers = self._inference.embed([week.query for week in weeks])
-        answered = [(week, *answer) for week, answer in zip(weeks, answers, strict=True) if answer]
-        vectors = np.array([embedded.vector for _, embedded, _ in answered], np.float64).round(5)
-        for (week, embedded, model), vector in zip(answered, vectors.tolist(), strict=True):
-            embedding = Embedding(
-                schema_version=SCHEMA_VERSION,
-                subject=week.subject,
-                time=moment(week.time),
-                utc_offset_minutes=week.utc_offset,
-                days=embedded.days,
-                coverage=round(embedded.coverage, 3),
-                vector=vector,
-                model=model,
-                revision=week.revision,
-            )
-            self._out.embeddings.append(embedding)
+        self._out.embeddings += [
+            embedding_message(week.subject, week.time, week.utc_offset, week.revision, *answer)
+            for week, answer in zip(weeks, answers, strict=True)
+            if answer
+        ]
 
 
-def _trim(stream: Stream) -> None:
+def _hours_with_readings(stream: Stream, since: int, until: int) -> Iterator[int]:
+    history = stream.history
+    oldest = history.time_at(0)
+    if history.trimmed and oldest < stream.newest - HISTORY_MS:
+        # A day that has lost its start cannot be summed again.
+        since = max(since, min(oldest + DAY_MS, stream.due))
+    hour = stream.hour_after(max(since - 1, oldest))
+    while hour <= until:
+        index = history.reading_from(history.find(hour - HOUR_MS + 1), 1)
+        if index is not None and (time := history.time_at(index)) > hour:
+            hour = stream.hour_after(time - 1)
+        else:
+            yield hour
+            hour += HOUR_MS
+
+
+def trim(stream: Stream) -> None:
     """Drop whole chunks past seven days, but for the reading that a late one's gap starts at."""
     history = stream.history
     oldest = (stream.newest - HISTORY_MS) // CHUNK_MS * CHUNK_MS
     if anchor := history.reading_from(history.find(oldest) - 1, -1):
-        stream.notes_changed |= stream.episodes.pass_over(history, stream.policy.rules, anchor)
-        history.drop_before(history.time_at(anchor))
+        time = history.time_at(anchor)
+        if stream.episodes.pass_over(history, stream.policy.rules, time):
+            stream.mark_notes_changed()
+        history.drop_before(time)

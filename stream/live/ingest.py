@@ -4,77 +4,88 @@ from datetime import UTC
 
 import msgspec
 
+from vitalmend.models.queries import HISTORY_MS, MINUTE_MS
+from vitalmend.stream.clinical.unitless import judge_unitless
 from vitalmend.stream.history.cadence import declared_cadence
-from vitalmend.stream.history.copies import Sample
-from vitalmend.stream.history.log import DECLARED, QUIET
-from vitalmend.stream.live import alerts
-from vitalmend.stream.live.episode_tracker import News
+from vitalmend.stream.history.log import DECLARED, KIND, LONGEST_SILENCE_MS
+from vitalmend.stream.history.samples import CORRECTED, Sample
+from vitalmend.stream.live import restart, sensor_checks
+from vitalmend.stream.live.backfill import Backfill
 from vitalmend.stream.live.gap_repair import Asking
-from vitalmend.stream.live.placement import Intake
-from vitalmend.stream.live.registry import Ward
-from vitalmend.stream.live.state import Notice, Stream
+from vitalmend.stream.live.placement import Placement
+from vitalmend.stream.live.registry import Registry
+from vitalmend.stream.live.rhythm import PROMPT_MS, Rhythm
+from vitalmend.stream.live.state import Stream
 from vitalmend.stream.live.traces import STATUS_OF_KIND
 from vitalmend.stream.messages import SCHEMA_VERSION, Rejected, TracePoint
-from vitalmend.stream.readings import Arrival, Fault, UnusableError
-from vitalmend.stream.signals import MEASURED, interpret
-from vitalmend.stream.time import EPOCH
+from vitalmend.stream.readings import CONFLICT, Arrival, Fault, Reading, UnusableError
+from vitalmend.stream.signals import AVERAGED, GLUCOSE, MEASURED, SIGNALS, interpret
+from vitalmend.stream.time import EPOCH, FOREVER, NEVER, milliseconds
 
-_FAULTS = ("ambiguous_unit", "unknown_unit", "future_time")
+_FAULTS = ("ambiguous_unit", "unknown_unit")  # of any signal; every refusal of glucose is one
 
 
-class Admission:
-    def __init__(self, ward: Ward, intake: Intake) -> None:
-        self._ward = ward
-        self._intake = intake
-        self._traces = intake.out.traces
-        self._glucose_unit = intake.config.unit
-        self._latest = None if intake.now is None else intake.now + intake.config.max_skew_ms
+class Ingest:
+    """The work of one batch."""
+
+    def __init__(self, registry: Registry, placement: Placement) -> None:
+        self._registry, self._streams = registry, registry.streams
+        self._placement, self._follow_up = placement, placement.follow_up
+        self._pager, self._traces = placement.follow_up.pager, placement.traces
+        self._now, self._glucose_unit = placement.now, placement.config.unit
+        self._horizon = FOREVER if self._now is None else self._now + placement.config.max_skew_ms
+        self._backfills: dict[str, Backfill] = {}
         self._rejected: list[tuple[int, Rejected]] = []
 
     def rejected(self) -> list[Rejected]:
         return [rejected for _, rejected in sorted(self._rejected, key=lambda pair: pair[0])]
 
-    def admit(self, arrival: Arrival) -> Asking | None:
-        """Returns the work that is left to do, unless the reading only needed appending."""
-        reading, position = arrival.reading, arrival.position
-        if isinstance(reading, Fault) or reading.value is None:
-            return None
+    def unplaced(self) -> list[tuple[str, Asking[None]]]:
+        """The work of placing the late readings that are left at the batch's end, by subject."""
+        return [
+            (who, self._place_backfill(one)) for who, one in self._backfills.items() if one.samples
+        ]
+
+    def take(self, arrival: Arrival) -> Asking[None] | None:
+        """Returns the work that is left to do, if there is any."""
+        reading, now = arrival.reading, self._now
+        if isinstance(reading, Fault):
+            return self._take_fault(arrival, reading)
         try:
-            stream = self._ward.streams[reading.subject][reading.signal]
+            stream = self._streams[reading.subject][reading.signal]
         except KeyError:
             try:
-                stream = self._ward.open(reading.subject, reading.signal, self._intake.now)
+                stream = self._registry.open(reading.subject, reading.signal, now)
             except UnusableError as error:
                 self._reject(arrival, error)
                 return None
-        if position <= stream.applied:
+        if arrival.position <= stream.applied:
             return None
-        stream.applied = position
-        stream.revision = position if position > stream.revision else stream.revision + 1
-        if not stream.changed:
-            self._ward.mark_changed(stream)
 
         local, policy = reading.time, stream.policy
         since_epoch = local - EPOCH
         microseconds = since_epoch.microseconds
         time = since_epoch.days * 86_400_000 + since_epoch.seconds * 1000 + microseconds // 1000
-        if self._latest is not None and time > self._latest and not reading.recorded:
-            ahead = UnusableError("future_time", "the reading's time is ahead of the clock")
-            self._refuse(stream, arrival, self._intake.now or time, ahead)
-            return None
+        if self._backfills and (backfill := self._backfills.get(reading.subject)):
+            is_late = _is_late(stream, time)
+            if backfill.goes_before(arrival, stream, is_late):
+                return self._place_backfill(backfill, then=arrival)
+            if not is_late and not backfill.samples:
+                del self._backfills[reading.subject]
+        revision = stream.accept(arrival.position)
 
         signal, value, unit = policy.signal, reading.value, reading.unit
-        if unit is None and signal.name == "glucose":
+        if unit is None and signal.cgm:
             unit = self._glucose_unit
         if (
             (unit is None or unit == signal.unit)
-            and not isinstance(value, str)
+            and isinstance(value, float | int)
             and signal.lowest_plain <= value <= signal.highest
         ):
             level, unit, kind = value, signal.unit, MEASURED
         else:
             try:
-                value, unit, level, kind = interpret(signal, value, unit, reading.limit)
+                value, unit, level, kind = _interpreted(stream, reading, unit, time)
             except UnusableError as error:
                 self._refuse(stream, arrival, time, error)
                 return None
@@ -88,17 +99,21 @@ class Admission:
                 int(offset.total_seconds()) // 60 if offset else 0,
             )
         declared = 0 if reading.cadence_s is None else declared_cadence(reading.cadence_s)
-        cadence = stream.cadence
+        previous, cadence = stream.newest, stream.cadence
         shortest, longest = stream.steady
         if (
-            not shortest <= time - stream.newest < longest
+            not shortest <= time - previous < longest
             or microseconds % 1000
             or (declared and declared != cadence)
+            or reading.source != stream.source
+            or reading.corrects
+            or time > self._horizon
         ):
+            other_unit = unit != signal.unit
             sample = Sample(
-                time, microseconds % 1000, utc_offset, value, unit, level, kind, declared
+                time, microseconds % 1000, utc_offset, value, other_unit, level, kind, declared
             )
-            return self._take(stream, arrival, sample, reading.recorded)
+            return self._take_unusual(stream, arrival, reading, sample)
 
         self._traces.append(
             TracePoint(
@@ -110,54 +125,134 @@ class Admission:
                 value,
                 unit,
                 STATUS_OF_KIND[kind],
-                stream.revision,
+                revision,
             )
         )
-        history, episodes, rules, intake = (
-            stream.history,
-            stream.episodes,
-            policy.rules,
-            self._intake,
-        )
+        if now is not None:
+            if not reading.recorded and (now - time > PROMPT_MS or stream.rhythm):
+                self._hear(stream, time, now)
+            stream.heard_at, stream.timed_by_arrival = now, reading.recorded
+        history = stream.history
         point = history.pack(time, level, kind, cadence, utc_offset)
-        stream.newest, stream.unit = time, unit
-        stream.heard_at = intake.now or stream.heard_at
-        if declared:
-            point |= DECLARED
-        calm = not kind and rules.calm_from <= level <= rules.calm_to
-        if calm and not episodes.runs and episodes.runs is not None and not episodes.open:
-            history.points.append(point | QUIET)
-        else:
-            history.points.append(point)
-            news = News(time, intake.is_fresh(stream, time))
-            if changes := episodes.follow_newest(history, rules, len(history.points) - 1, news):
-                intake.out.alerts += alerts.episode_alerts(stream, changes)
-        if time >= stream.due:
-            intake.hourly.strike(stream, intake.is_fresh(stream, time))
+        history.points.append(point | DECLARED if declared else point)
+        stream.newest = stream.latest = time
+        stream.unit = unit
+        self._follow_up.after_append(stream, previous, level, kind)
         return None
 
-    def _take(self, stream: Stream, arrival: Arrival, sample: Sample, recorded: bool) -> Asking:
+    def _take_unusual(
+        self, stream: Stream, arrival: Arrival, reading: Reading, sample: Sample
+    ) -> Asking[None] | None:
+        time, now = sample.time, None if reading.recorded else self._now
+        self._follow_up.to_review.add(stream)
+        if now is not None and time > self._horizon:
+            ahead = UnusableError("future_time", "the reading's time is ahead of the clock")
+            self._reject(arrival, ahead)
+            if reading.value is not None:
+                sensor_checks.report_misdated(stream, self._pager, now, str(ahead), sample)
+            return None
+        if now is not None and stream.latest > self._horizon:
+            return self._drop_future(stream, arrival, reading, sample)
+        if time < stream.latest - HISTORY_MS:
+            # A mistyped year must not make every later reading too late.
+            if len(stream.history.points) != 1 or not stream.history.trimmed or now is not None:
+                late = UnusableError("too_late", "over seven days behind the newest reading")
+                self._reject(arrival, late)
+                if now is not None and reading.value is not None:
+                    sensor_checks.check_clock(stream, self._pager, sample, now)
+                return None
+            self._traces += restart.step_back(stream, self._pager)
+
+        sample.corrects = reading.corrects
+        is_late = _is_late(stream, time)
+        if reading.value is None:
+            sample.role = CORRECTED
+        else:
+            self._note_arrival(stream, reading, sample)
+            if stream.history.points and time - stream.latest > LONGEST_SILENCE_MS:
+                self._traces += restart.leap_ahead(stream, self._pager, time)
+        if reading.source or not reading.corrects:
+            sample.source = stream.history.register_source(reading.source, time)
+        backfill = self._backfills.setdefault(stream.subject, Backfill()) if is_late else Backfill()
+        backfill.add(stream, sample, arrival)
+        return None if is_late else self._place_backfill(backfill)
+
+    def _note_arrival(self, stream: Stream, reading: Reading, sample: Sample) -> None:
+        time, now = sample.time, self._now
+        if now is not None and not reading.recorded:
+            if now - time > PROMPT_MS or stream.rhythm:
+                self._hear(stream, time, now)
+            if time <= stream.latest and reading.source == stream.source and not reading.corrects:
+                sensor_checks.check_clock(stream, self._pager, sample, now)
+        if time > stream.latest:
+            if now is None or reading.recorded:
+                self._follow_up.before_recorded(stream, time)
+            if now is not None:
+                stream.heard_at, stream.timed_by_arrival = now, reading.recorded
+
+    def _hear(self, stream: Stream, time: int, now: int) -> None:
+        """Learn from a reading's lateness."""
+        self._follow_up.to_review.add(stream)
+        if stream.rhythm is None:
+            was_punctual = stream.latest != NEVER and not stream.timed_by_arrival
+            stream.rhythm = Rhythm([0, 0] if was_punctual else [])
+            if time <= stream.latest and stream.heard_at is not None:
+                # It may belong to a burst that began with its newest reading.
+                stream.rhythm.began = stream.rhythm.last_arrival = stream.heard_at
+                stream.rhythm.known_before = stream.known_before_gap()
+                stream.rhythm.lateness_s = stream.rhythm.lateness_s or [0]
+        stream.rhythm.hear(time, now, stream.latest, stream.cadence)
+        if stream.rhythm.is_punctual:
+            stream.rhythm = None
+
+    def _drop_future(
+        self, stream: Stream, arrival: Arrival, reading: Reading, sample: Sample
+    ) -> Asking[None]:
+        """A live reading shows that those played from a recording were stamped ahead of time."""
+        if stream.history.time_at(0) > self._horizon:
+            self._traces += restart.step_back(stream, self._pager)
+        else:
+            yield from self._placement.drop_after(stream, self._horizon)
+        yield from self._take_unusual(stream, arrival, reading, sample) or ()
+
+    def _place_backfill(self, backfill: Backfill, then: Arrival | None = None) -> Asking[None]:
+        samples, arrivals = backfill.samples, backfill.arrivals
+        backfill.samples, backfill.arrivals = {}, []
+        for stream, own in samples.items():
+            for conflict in (yield from self._placement.place(stream, own)):
+                self._reject(arrivals[conflict.ticket], UnusableError(*CONFLICT))
+        if then is not None:
+            yield from self.take(then) or ()
+
+    def _take_fault(self, arrival: Arrival, fault: Fault) -> Asking[None] | None:
+        """One cause raises one alert, so a fault of no known signal goes to the subject's first."""
+        backfill = self._backfills.get(fault.subject)
+        if backfill and backfill.goes_before(arrival, None, is_late=True):
+            return self._place_backfill(backfill, then=arrival)
+        own = self._streams.get(fault.subject, {})
+        name = fault.signal or next((name for name in SIGNALS if name in own), GLUCOSE.name)
         try:
-            yield from self._intake.take(stream, sample, recorded)
-        except UnusableError as error:
-            self._reject(arrival, error)
+            stream = own.get(name) or self._registry.open(fault.subject, name, self._now)
+        except UnusableError:
+            return None  # its host has already published a rejection
+        time = milliseconds(fault.time) if fault.time else self._now or stream.latest
+        if arrival.position > stream.applied and time != NEVER:
+            stream.accept(arrival.position)
+            self._follow_up.to_review.add(stream)
+            time = time if fault.recorded else min(time, self._horizon)
+            sensor_checks.report_fault(stream, self._pager, time, fault.detail)
+        return None
 
     def _refuse(self, stream: Stream, arrival: Arrival, time: int, error: UnusableError) -> None:
         """Reject a value, and raise the notice that it calls for."""
         self._reject(arrival, error)
-        if stream.policy.signal.context_only:
-            return
-        if error.reason in _FAULTS or stream.signal == "glucose":
-            kind, notice = "data_fault", Notice(time, "warning", time, detail=str(error))
-        elif error.reason == "no_signal" and _was_working(stream, time):
-            kind, notice = (
-                "signal_suspect",
-                Notice(time, "warning", time, alerts.last_value(stream)),
-            )
-        else:
-            return
-        live = self._intake.is_fresh(stream, time)
-        self._intake.out.alerts += alerts.raise_notice(stream, kind, notice, time, live)
+        self._follow_up.to_review.add(stream)
+        time = time if arrival.reading.recorded or time <= self._horizon else self._now or time
+        if error.reason in _FAULTS or stream.policy.signal.cgm:
+            value = error.value if isinstance(error, _AlarmingError) else None
+            sensor_checks.report_fault(stream, self._pager, time, str(error), value)
+        elif error.reason == "no_signal":
+            sensor_checks.report_no_signal(stream, self._pager, time)
 
     def _reject(self, arrival: Arrival, error: UnusableError) -> None:
         rejected = Rejected(
@@ -171,8 +266,39 @@ class Admission:
         self._rejected.append((arrival.position, rejected))
 
 
-def _was_working(stream: Stream, time: int) -> bool:
-    policy = stream.policy
-    already_suspect = "signal_suspect" in (stream.notices or ())
-    recent = already_suspect or time - stream.newest <= policy.fresh_ms(stream.cadence)
-    return policy.expects_data and time > stream.newest and recent
+class _AlarmingError(UnusableError):
+    """A value that would be urgent in either unit."""
+
+    def __init__(self, cause: UnusableError, value: float) -> None:
+        super().__init__(cause.reason, f"{cause}. In mg/dL, as before, it would be a severe low")
+        self.value = value
+
+
+def _interpreted(
+    stream: Stream, reading: Reading, unit: str | None, time: int
+) -> tuple[float, str, float, int]:
+    signal, value, history = stream.policy.signal, reading.value, stream.history
+    if value is None:
+        if not reading.corrects:
+            raise UnusableError("no_value", "the value is null")
+        return 0.0, signal.unit, 0.0, MEASURED
+    try:
+        return interpret(signal, value, unit, reading.limit)
+    except UnusableError as error:
+        is_unitless = error.reason == "ambiguous_unit" and not isinstance(value, str)
+        if not is_unitless or not history.points or stream.in_other_unit:
+            raise
+        span, last = stream.newest - history.time_at(0), history.level_at(-1)
+        verdict = judge_unitless(signal, float(value), last, time - stream.newest, span)
+        if verdict == "low":
+            return interpret(signal, value, signal.unit)
+        raise (_AlarmingError(error, float(value)) if verdict == "alarming" else error) from None
+
+
+def _is_late(stream: Stream, time: int) -> bool:
+    """Whether a reading lies among those that the history holds, or in a fast feed's minute."""
+    if time <= stream.latest:
+        return True
+    points = stream.history.points
+    in_minute = time // MINUTE_MS == stream.latest // MINUTE_MS
+    return in_minute and bool(points) and points[-1] & KIND == AVERAGED

@@ -1,230 +1,256 @@
-"""Takes one checked reading into its stream, wherever in the history it belongs."""
+"""Puts checked readings into their history, wherever they belong, and repairs what that changes."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from vitalmend.models.queries import HISTORY_MS, MINUTE_MS, Trace
+import numpy as np
+
+from vitalmend.models.queries import MINUTE_MS, Trace
 from vitalmend.stream.config import Counters, EngineConfig
-from vitalmend.stream.history.copies import Burst, Sample, are_copies
-from vitalmend.stream.history.log import DECLARED, KIND, LONGEST_SILENCE_MS
-from vitalmend.stream.live import alerts, traces
-from vitalmend.stream.live.episode_tracker import News
-from vitalmend.stream.live.gap_repair import (
-    Asking,
-    mend,
-    missing_mark,
-    relearn_cadence,
-    settled_gaps,
-)
-from vitalmend.stream.live.hourly import Hourly
-from vitalmend.stream.live.nearby import Crowd, crowd_around, has_mean, meets_reading
+from vitalmend.stream.history.arrangement import Arrangement, arrange
+from vitalmend.stream.history.cadence import EVIDENCE_MS, learn_cadences, may_change
+from vitalmend.stream.history.copies import CLUSTER_REACH_MS
+from vitalmend.stream.history.log import DECLARED, cadences_of
+from vitalmend.stream.history.samples import ON_TRACE, STANDBY, Sample
+from vitalmend.stream.history.sources import LEAD_REACH_MS
+from vitalmend.stream.live.follow_up import FollowUp, Revised
+from vitalmend.stream.live.gap_repair import Asking, repair, settled_gaps
+from vitalmend.stream.live.paging import OLDEST_PAGED_MS
 from vitalmend.stream.live.state import Stream
-from vitalmend.stream.messages import Output
-from vitalmend.stream.readings import CONFLICT, UnusableError
-from vitalmend.stream.signals import AVERAGED, FILLED
-from vitalmend.stream.time import FOREVER, NEVER, moment
+from vitalmend.stream.live.traces import TraceEdits
+from vitalmend.stream.messages import TracePoint
+from vitalmend.stream.signals import AVERAGED
+from vitalmend.stream.time import FOREVER, NEVER
 
-_MOST_BURSTS = 3  # a live feed and a backfill can each be in one
+_LAG_STEP_MS = 5 * MINUTE_MS
 
 
 @dataclass(slots=True)
-class Intake:
+class _Moves:
+    """What new readings do to the trace's own."""
+
+    added: list[Sample] = field(default_factory=list)
+    removed: list[int] = field(default_factory=list)  # times
+    aside: list[int] = field(default_factory=list)  # the times at which that changed
+    conflicts: list[Sample] = field(default_factory=list)
+    corrected: bool = False
+    beside_another: int | None = None  # the newest that may be a second sensor's
+
+
+@dataclass(slots=True)
+class Placement:
     """The work of one batch."""
 
     config: EngineConfig
     counters: Counters
     companions: Callable[[Stream], Mapping[str, Trace]]
-    hourly: Hourly
-    out: Output
+    follow_up: FollowUp
+    traces: list[TracePoint]
     now: int | None
 
-    def is_fresh(self, stream: Stream, time: int) -> bool:
-        if self.now is None:
-            return time >= stream.newest
-        return -self.config.max_skew_ms <= self.now - time <= stream.policy.fresh_ms(stream.cadence)
-
-    def take(self, stream: Stream, sample: Sample, recorded: bool) -> Asking:
-        """Raises UnusableError, before any change, if the reading cannot be placed."""
-        if sample.time < stream.newest - HISTORY_MS:
-            if not self._clock_was_wrong(stream, recorded):
-                raise UnusableError("too_late", "over seven days behind the newest reading")
-            self._step_back(stream)
-        crowd = crowd_around(stream, sample.time)
-        if crowd is not None and self._is_repeat(stream, crowd, sample):
-            return
-        if sample.time > stream.newest:
-            stream.heard_at = self.now or stream.heard_at
-        if crowd is None:
-            if stream.bursts and sample.time > stream.newest:
-                yield from self._leave_bursts(stream, keep=0)
-            if stream.history.points and (recorded or self.now is None):
-                self._note_silence(stream, sample.time)
-            yield from self._place(stream, sample)
+    def place(self, stream: Stream, new: list[Sample]) -> Asking[list[Sample]]:
+        """Take one reading or a whole backfill. Returns those that met another value."""
+        edits = TraceEdits(stream)
+        newest, history = max(one.time for one in new), stream.history
+        is_beside = newest - stream.latest <= stream.cadence * MINUTE_MS // 2
+        if len(new) == 1 and _stands_alone(stream, new[0]):
+            moves = _Moves(added=new)
+            edits.add_reading(new[0])
         else:
-            times = [one.time for one in (sample, *crowd.standing, *crowd.copies)]
-            if crowd.burst is None and are_copies(len(times), max(times) - min(times)):
-                yield from self._take_copy(stream, crowd, sample)
-            else:
-                yield from self._take_fast(stream, crowd, sample)
-        stream.refresh()
+            moves = self._rearrange(stream, new, edits)
+        is_fast = any(one.kind == AVERAGED for one in moves.added)
+        if history.has_several_sources or (is_beside and not is_fast):
+            moves.beside_another = newest
+        moves.corrected = any(one.corrects for one in new)
+        yield from self._apply(stream, moves, edits)
+        return moves.conflicts
 
-    def _clock_was_wrong(self, stream: Stream, recorded: bool) -> bool:
-        """A mistyped year must not make every later reading too late."""
-        if self.now is not None and not recorded:
-            return stream.newest > self.now + HISTORY_MS
-        return len(stream.history.points) == 1 and stream.history.trimmed  # one leap, alone
+    def drop_after(self, stream: Stream, time: int) -> Asking[None]:
+        """Forget the readings after `time`. They stay published, but what lay between goes."""
+        history, edits = stream.history, TraceEdits(stream)
+        for index in range(len(history.points) - 1, history.find(time + 1) - 1, -1):
+            if history.reading_from(index, -1) != index:
+                edits.remove(history.time_at(index), history.time_at(index) + 1)
+        history.drop_after(time)
+        stream.episodes.checkpoint = min(stream.episodes.checkpoint, time)
+        stream.forecast_at = NEVER
+        stream.mark_notes_changed()
+        yield from self._apply(stream, _Moves(removed=[time + 1], corrected=True), edits)
 
-    def _is_repeat(self, stream: Stream, crowd: Crowd, sample: Sample) -> bool:
-        for known in (*crowd.standing, *crowd.copies):
-            if known.time == sample.time:
-                if abs(known.level - sample.level) * stream.history.scale > 1:
-                    raise UnusableError(*CONFLICT)
-                self.counters.duplicates += 1
-                return True
-        return False
+    def _rearrange(self, stream: Stream, new: list[Sample], edits: TraceEdits) -> _Moves:
+        history, (start, stop) = stream.history, _window(stream, new)
+        known = stream.samples(start, stop)
+        was_on = {one.time: one for one in known if one.role == ON_TRACE}
+        earlier = _readings_before(stream, start) if history.has_several_sources else []
+        result = arrange(stream.policy.signal, known, new, earlier)
+        self.counters.duplicates += result.duplicates
+        is_on = {one.time: one for one in result.samples if one.role == ON_TRACE}
 
-    def _take_copy(self, stream: Stream, crowd: Crowd, sample: Sample) -> Asking:
-        self.counters.duplicates += 1
-        if crowd.standing and sample.time < crowd.standing[0].time:
-            stream.history.hold(crowd.standing[0])
-            yield from self._place(stream, sample, replaces=crowd.standing[0].time)
-        else:
-            stream.history.hold(sample)
+        moves = _Moves(conflicts=result.conflicts)
+        averaged = {id(one) for one, _ in result.averaged}
+        for time, one in was_on.items():
+            if is_on.get(time) is not one:
+                moves.removed.append(time)
+                if one.kind != AVERAGED and id(one) not in averaged:
+                    edits.retract(time, one.utc_offset, one.microseconds)
+        moves.added = [one for time, one in is_on.items() if was_on.get(time) is not one]
+        for one in moves.added:
+            if one.kind != AVERAGED:
+                edits.add_reading(one)
+        _edit_fast_feed(result, was_on, edits)
 
-    def _take_fast(self, stream: Stream, crowd: Crowd, sample: Sample) -> Asking:
-        burst = crowd.burst or Burst.starting_at(sample.time)
-        others = [other for other in stream.bursts or () if other is not burst]
-        stream.bursts = [*others, burst]
-        is_new = not burst.first <= sample.time <= burst.last  # else it may be a repeat
-        if crowd.copies:
-            stream.history.release(crowd.copies[0].time, crowd.copies[-1].time + 1)
-        means = []
-        for passing in sorted([*crowd.copies, sample], key=lambda one: one.time):
-            self._publish(stream, passing)
-            if is_new or passing is not sample:
-                means += burst.average(passing)
-        # Nothing else would end the last minute of a backfill.
-        if meets_reading(stream, burst, sample.time):
-            means += burst.flush()
-        elif means and sample.time > stream.newest:
-            means = [mean for other in others for mean in other.flush()] + means
-        for mean in means:
-            yield from self._place(stream, mean)
-        yield from self._leave_bursts(stream, keep=_MOST_BURSTS)
+        aside = [one for one in result.samples if one.role != ON_TRACE or one.kind == AVERAGED]
+        if aside or history.aside:
+            moves.aside = history.set_aside(start, stop, aside)
+        if history.sources and (history.has_several_sources or not history.sources.leaders):
+            history.sources.lead(start, list(is_on.values()))
+            if self.now is not None and not stream.timed_by_arrival:
+                _learn_lags(stream, result.samples)
+        elif (
+            history.sources and moves.added and moves.added[0].time < history.sources.leaders[0][0]
+        ):
+            history.sources.lead(NEVER, moves.added[:1])
+        return moves
 
-    def _leave_bursts(self, stream: Stream, keep: int) -> Asking:
-        while stream.bursts and len(stream.bursts) > keep:
-            for mean in stream.bursts.pop(0).flush():
-                yield from self._place(stream, mean)
-        stream.bursts = stream.bursts or None
-
-    def _publish(self, stream: Stream, sample: Sample) -> None:
-        """Publish a sample, and make room for it: it supersedes a fill at its very time."""
-        history = stream.history
-        index = history.index_of(sample.time)
-        if index is not None and history.points[index] & KIND >= FILLED:
-            if sample.microseconds or sample.kind == AVERAGED:
-                self.out.traces.append(traces.retracted(stream, index))
-            history.remove(sample.time, sample.time + 1)
-        if sample.kind != AVERAGED:
-            self.out.traces.append(traces.measured(stream, sample))
-
-    def _note_silence(self, stream: Stream, time: int) -> None:
-        """A recording has no timer, so its own gaps raise `no_data`."""
-        noticed = stream.newest + stream.policy.silence_ms(stream.cadence)
-        if time > noticed and stream.policy.expects_data:
-            self.out.alerts += alerts.raise_no_data(stream, noticed, live=self.now is None)
-            stream.revision += 1
-
-    def _place(self, stream: Stream, sample: Sample, replaces: int | None = None) -> Asking:
-        history, time = stream.history, sample.time
-        if sample.kind == AVERAGED and has_mean(history, time):
-            return
-        if history.points and time - stream.newest > LONGEST_SILENCE_MS:
-            self._leap_ahead(stream, time)
-        before = stream.newest
-        is_newest = time > before
-        if is_newest and sample.kind != AVERAGED:
-            stream.unit = sample.unit
-        self._publish(stream, sample)
-        if replaces is not None:
-            self._withdraw(stream, replaces)
-
-        cadence = sample.declared_cadence or stream.cadence
-        point = history.pack(time, sample.level, sample.kind, cadence, sample.utc_offset)
-        point |= DECLARED if sample.declared_cadence else 0
-        index = history.insert(point, sample.microseconds)
-        ends = {time, *relearn_cadence(stream, index, sample.declared_cadence)}
-        if (following := history.reading_from(index + 1, 1)) is not None:
-            ends.add(history.time_at(following))
-        if stream.provisional:
+    def _apply(self, stream: Stream, moves: _Moves, edits: TraceEdits) -> Asking[None]:
+        history, latest_before = stream.history, stream.latest
+        changed, burden_since = list(moves.aside), None
+        if moves.added or moves.removed:
+            burden_since, ends = _revise_trace(stream, moves, edits)
             ends.update(settled_gaps(stream))
-        left = history.reading_from(history.find(min(ends)) - 1, -1)
-        since = min(ends) if left is None else history.time_at(left) + 1
-        yield from mend(
-            stream, sorted(ends), self.config.max_gap_minutes, self.companions, self.out.traces
-        )
-
-        stream.refresh()
-        rules, episodes = stream.policy.rules, stream.episodes
-        # A reading stamped ahead of the clock must not make the true ones look late.
-        overtaken = self.now is not None and before > self.now and replaces is None
-        fresh = self.is_fresh(stream, time)
-        news = News(time, fresh) if is_newest or (overtaken and fresh) else None
-        if since > before:
-            changes = episodes.follow_newest(history, rules, history.find(since), news)
-        else:
-            until = FOREVER if news else max(ends)
-            changes = episodes.follow_change(history, rules, since, until, news)
-        self.out.alerts += alerts.episode_alerts(stream, changes)
-        if not is_newest:
-            self.hourly.correct(stream, since)
-        else:
-            self.out.alerts += alerts.clear_notices(stream)
-            if stream.outbox:
-                stream.outbox, stream.notes_changed = None, True
-            if stream.due == NEVER:
-                stream.schedule()
-            elif time >= stream.due:
-                self.hourly.strike(stream, fresh)
-        stream.revision += 1
-
-    def _withdraw(self, stream: Stream, replaced: int) -> None:
-        """Retract a reading in favour of its earlier-stamped copy."""
-        history = stream.history
-        if (index := history.index_of(replaced)) is None:
+            max_gap = self.config.max_gap_minutes
+            repaired = yield from repair(stream, sorted(ends), max_gap, self.companions, edits)
+            changed += [*moves.removed, *ends, *([repaired] if repaired != FOREVER else [])]
+            if moves.removed:  # fills before them may have gone too
+                changed.append(min(burden_since, *moves.removed))
+        self.traces += edits.messages()
+        if not changed:
             return
-        self.out.traces.append(traces.retracted(stream, index))
-        history.remove(replaced, replaced + 1)
-        if replaced == stream.newest:
-            for entry in stream.episodes.open:
-                entry.held = entry.live
-            stream.episodes.runs = None
+        stream.refresh()
+        until = FOREVER if history.has_several_sources and moves.aside else max(changed)
+        revised = Revised(
+            min(changed), until, burden_since, latest_before, moves.corrected, moves.beside_another
+        )
+        self.follow_up.after_revision(stream, revised)
+        stream.next_revision()
 
-    def _leap_ahead(self, stream: Stream, time: int) -> None:
-        """Start again, from a reading too long after the history to join it."""
-        mark = missing_mark(stream, stream.newest, time, stream.cadence, stream.utc_offset)
-        self.out.traces.append(mark)
-        stream.due = time
-        self._drop_history(stream)
 
-    def _step_back(self, stream: Stream) -> None:
-        """Start again, because the history was stamped by a wrong clock."""
-        history, episodes = stream.history, stream.episodes
-        if episodes.checkpoint != NEVER and len(history.points) == 1:
-            mark = moment(episodes.checkpoint + stream.cadence * MINUTE_MS)
-            self.out.traces.append(traces.point(stream, mark, stream.utc_offset, "retracted"))
-            stream.revision += 1
-        stream.due = NEVER
-        self._drop_history(stream)
-        history.sealed = episodes.checkpoint = stream.burden_at = NEVER
+def _revise_trace(stream: Stream, moves: _Moves, edits: TraceEdits) -> tuple[int, set[int]]:
+    """Move the readings, and learn the cadence again.
 
-    def _drop_history(self, stream: Stream) -> None:
-        history, episodes = stream.history, stream.episodes
-        changes = episodes.end_open(history, stream.policy.rules, "signal_lost")
-        self.out.alerts += alerts.episode_alerts(stream, changes)
-        for entry in episodes.take_closed(lambda *_: True):
-            history.touch_chunk(entry.closed_at)
-        history.drop_before(FOREVER)
-        stream.newest, stream.bursts = NEVER, None
-        stream.provisional, stream.notes_changed = False, True
+    Returns the time from which burden has changed, and the ends of the intervals that have.
+    """
+    history, newest_before = stream.history, stream.newest
+    _move_readings(stream, moves, edits)
+    times = [*moves.removed, *(one.time for one in moves.added)]
+    at_end = len(moves.added) == 1 and moves.removed in ([], [newest_before])
+    at_end = at_end and history.time_at(-1) == times[-1] and not moves.corrected
+    moved = []
+    if history.points and not (at_end and _keeps_cadence(stream, moves.added[0])):
+        moved = _relearn_cadence(stream, min(times))
+    if at_end and not moved:
+        return newest_before + 1, {times[-1]}
+
+    ends = {time for time in times if history.is_reading(time)}.union(moved)
+    for time in times:
+        if (index := history.reading_from(history.find(time + 1), 1)) is not None:
+            ends.add(history.time_at(index))
+    first = min(times + moved)
+    left = history.reading_from(history.find(first) - 1, -1)
+    return (first if left is None else history.time_at(left) + 1), ends
+
+
+def _stands_alone(stream: Stream, sample: Sample) -> bool:
+    """Whether a reading comes after all the rest, from the leader, and near none of them."""
+    history = stream.history
+    if sample.corrects or not history.points or sample.source != history.source_at(stream.newest):
+        return False
+    reach = LEAD_REACH_MS if history.has_several_sources else CLUSTER_REACH_MS
+    if history.aside and history.aside.newest > stream.newest - reach:
+        return False
+    return sample.time - stream.newest > stream.policy.signal.close_ms
+
+
+def _window(stream: Stream, new: list[Sample]) -> tuple[int, int]:
+    """The stretch in which these readings can change anything."""
+    history, times = stream.history, [one.time for one in new]
+    start = min(times) - CLUSTER_REACH_MS
+    if not history.has_several_sources:
+        return start, max(times) + CLUSTER_REACH_MS
+    anchor = history.reading_from(history.find(start) - 1, -1)
+    return (NEVER if anchor is None else history.time_at(anchor) - LEAD_REACH_MS), FOREVER
+
+
+def _readings_before(stream: Stream, time: int) -> list[Sample]:
+    history = stream.history
+    last = history.reading_from(history.find(time) - 1, -1)
+    previous = None if last is None else history.reading_from(last - 1, -1)
+    indices = [index for index in (previous, last) if index is not None]
+    return [history.sample_at(index, stream.unit, False) for index in indices]
+
+
+def _edit_fast_feed(result: Arrangement, was_on: dict[int, Sample], edits: TraceEdits) -> None:
+    """Each reading of a fast feed is published, though the history keeps only its minute."""
+    for one, minute in result.averaged:
+        if minute.role == ON_TRACE and was_on.get(one.time) is not one:
+            edits.add_reading(one)
+    for one in result.withdrawn:
+        if any(m.kind == AVERAGED and m.first <= one.time <= m.last for m in was_on.values()):
+            edits.retract(one.time, one.utc_offset, one.microseconds)
+
+
+def _learn_lags(stream: Stream, samples: list[Sample]) -> None:
+    """A source whose feed runs behind the others must not be taken for one that fell silent."""
+    sources = stream.history.sources
+    readings = [one for one in samples if one.role in (ON_TRACE, STANDBY)]
+    for one in {one.source: one for one in readings}.values():
+        if sources and (one.ticket >= 0 or one.kind == AVERAGED):
+            lag = readings[-1].time - one.time
+            is_usual = lag < _LAG_STEP_MS or lag >= OLDEST_PAGED_MS
+            sources.set_lag(one.source, 0 if is_usual else lag - lag % _LAG_STEP_MS + _LAG_STEP_MS)
+
+
+def _move_readings(stream: Stream, moves: _Moves, edits: TraceEdits) -> None:
+    history, signal = stream.history, stream.policy.signal
+    for time in moves.removed:
+        history.remove(time, time + 1)
+    for one in moves.added:
+        if one.time < stream.newest and history.index_of(one.time) is not None:
+            edits.remove(one.time, one.time + 1)
+        cadence = one.declared_cadence or stream.cadence
+        point = history.pack(one.time, one.level, one.kind, cadence, one.utc_offset)
+        history.insert(point | (DECLARED if one.declared_cadence else 0), one.microseconds)
+    if moves.added and moves.added[-1].time == history.time_at(-1):
+        stream.unit = (moves.added[-1].in_other_unit and signal.other_unit) or signal.unit
+    if moves.removed and history.points:  # a fill needs a reading on each side
+        first, last = history.reading_from(0, 1), history.reading_from(len(history.points) - 1, -1)
+        start, stop = (FOREVER if i is None else history.time_at(i) for i in (first, last))
+        edits.remove(stop + 1, FOREVER + 1)
+        edits.remove(NEVER, start)
+
+
+def _keeps_cadence(stream: Stream, newest: Sample) -> bool:
+    """Whether a reading at the end of the trace is sure to leave every cadence as it is."""
+    if stream.is_opening or newest.declared_cadence not in (0, stream.cadence):
+        return False
+    return not may_change(stream.history.newest_intervals(), stream.cadence)
+
+
+def _relearn_cadence(stream: Stream, since: int) -> list[int]:
+    """Returns the times of the readings whose cadence moved."""
+    history = stream.history
+    real, points = history.readings()
+    times, stored = history.times_of(points), cadences_of(points.astype(np.uint8))
+    earlier = int(stored[0]) if history.trimmed and len(stored) else 0
+    declared = np.where(points & DECLARED, stored, 0)
+    learnt = learn_cadences(times, declared, stream.policy.signal.usual_cadence, earlier)
+    differs = learnt != stored
+    if history.trimmed:  # the evidence for its oldest cadences may be gone
+        differs &= times > since - EVIDENCE_MS
+    moved = differs.nonzero()[0]
+    for place, cadence in zip(
+        real.nonzero()[0][moved].tolist(), learnt[moved].tolist(), strict=True
+    ):
+        history.set_cadence(place, cadence)
+    moved_times: list[int] = times[moved].tolist()
+    return moved_times

@@ -19,21 +19,22 @@ class Policy:
     no_data_ms: int | None
     status: str
 
-    def fresh_ms(self, cadence: int) -> int:
-        """How old a reading may be on arrival and still page."""
-        return _patience_ms(cadence) + self.delay_ms
+    def on_time_ms(self, cadence: int) -> int:
+        """How old a reading may be on arrival before its feed counts as late."""
+        return fresh_ms(cadence) + self.delay_ms
 
     def silence_ms(self, cadence: int) -> int:
-        """How long the stream may be silent before `no_data`."""
-        return (self.no_data_ms or _patience_ms(cadence)) + self.delay_ms
+        """How long a punctual stream may be silent before `no_data`."""
+        return self.no_data_ms or fresh_ms(cadence)
 
     @property
     def expects_data(self) -> bool:
-        return self.status == "active" and self.signal.filled
+        return self.status == "active" and not (self.signal.spot or self.signal.context_only)
 
 
-def _patience_ms(cadence: int) -> int:
-    return (3 * cadence + 5) * MINUTE_MS  # 8, 20 and 50 minutes
+def fresh_ms(cadence: int) -> int:
+    """For how long a reading is fresh: 8, 20 and 50 minutes at cadences of 1, 5 and 15."""
+    return (3 * cadence + 5) * MINUTE_MS
 
 
 def policy_for(signal: Signal, config: EngineConfig, own: SubjectSettings | None) -> Policy:

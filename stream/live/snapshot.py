@@ -1,33 +1,31 @@
-"""A stream as named parts of bytes, split by time so that a reading rewrites little.
+"""Writes a stream as named parts of bytes, and reads it back. `parts.py` has the format."""
 
-    SIGNAL         the head: positions, open episodes and the newest points
-    SIGNAL/CHUNK   three hours of points, and the episodes that ended in them
-    SIGNAL/notes   what changes seldom
-
-Each part is a format byte, then a MessagePack array. Points are `history.py`'s, little-endian.
-"""
-
+import struct
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 import msgspec
 import numpy as np
 
-from vitalmend.stream.clinical.episodes import Run
 from vitalmend.stream.clinical.rules import rules_for
-from vitalmend.stream.history.copies import Burst, Copies
 from vitalmend.stream.history.log import CHUNK_MS, TIME_SHIFT, History
-from vitalmend.stream.live.episode_ids import Entry
-from vitalmend.stream.live.state import Notice, Stream
-from vitalmend.stream.messages import Alert
-from vitalmend.stream.signals import MMOL_L, SIGNALS
+from vitalmend.stream.history.samples import SampleLog
+from vitalmend.stream.history.sources import Sources
+from vitalmend.stream.live import format1
+from vitalmend.stream.live.episode_log import lengthened, shortened
+from vitalmend.stream.live.parts import FORMAT, Chunk, Head, Notes, Stretch
+from vitalmend.stream.live.state import Stream
+from vitalmend.stream.signals import SIGNALS
 from vitalmend.stream.time import FOREVER, NEVER
-
-FORMAT = 1
 
 _LONGEST_TAIL = 12  # points in the head; balances its size against rewrites of a chunk
 _FORMAT_BYTE = bytes([FORMAT])
 _encode = msgspec.msgpack.Encoder().encode
+_decode_head, _decode_chunk, _decode_notes = (
+    msgspec.msgpack.Decoder(Head).decode,
+    msgspec.msgpack.Decoder(Chunk).decode,
+    msgspec.msgpack.Decoder(Notes).decode,
+)
 
 
 class StateError(ValueError):
@@ -38,55 +36,23 @@ class NewerFormatError(StateError):
     pass
 
 
-_Points = tuple[int, bytes, bytes, bytes, bytes]  # base, points, intervals, microseconds, copies
-
-
-class _Head(msgspec.Struct, array_like=True, gc=False):
-    applied: int
-    revisions_since: int
-    heard_at: int | None
-    in_mmol: bool
-    trimmed: bool
-    provisional: bool
-    sealed: int
-    burden_at: int
-    tail: _Points
-    open: list[Entry]
-    bursts: list[Burst] | None
-
-
-class _Chunk(msgspec.Struct, array_like=True, gc=False):
-    points: _Points
-    closed: bytes
-
-
-class _Notes(msgspec.Struct, array_like=True, gc=False):
-    notices: dict[str, Notice] | None
-    missed_targets: dict[str, int] | None
-    outbox: list[Alert] | None
-    checkpoint: int
-    checkpoint_runs: list[Run]
-    thresholds: dict[str, float] | None  # that the points were judged by, if not the usual ones
-
-
 def write_changes(stream: Stream, parts: dict[str, bytes | None]) -> None:
     """Add the parts that changed since the last call. None deletes one."""
     history = stream.history
-    points = history.points
-    if len(points) > _LONGEST_TAIL and history.time_at(-_LONGEST_TAIL - 1) > history.sealed:
-        # Copies may follow the last sealed point.
-        for chunk in history.chunks(history.sealed + (history.copies is None), FOREVER):
+    if len(history.points) > _LONGEST_TAIL and history.time_at(-_LONGEST_TAIL - 1) > history.sealed:
+        # Where there are readings aside, the newest point may be a minute that is still changing.
+        sealed = history.time_at(-2) if history.aside else stream.newest
+        for chunk in history.chunks(history.sealed + 1, sealed + 1):
             history.touch_chunk(chunk * CHUNK_MS)
-        history.sealed = stream.newest
+        history.sealed = sealed
     if history.touched:
         closing = stream.episodes.closing_chunks()
         for chunk in sorted(history.touched):
             parts[f"{stream.signal}/{chunk}"] = _chunk(stream, chunk, closing)
         history.touched = None
-    if stream.notes_changed:
+    if stream.mark_saved():
         parts[f"{stream.signal}/notes"] = _notes(stream)
     parts[stream.signal] = _head(stream)
-    stream.changed = stream.notes_changed = False
 
 
 def whole(stream: Stream) -> dict[str, bytes]:
@@ -106,84 +72,100 @@ def part_names(stream: Stream) -> list[str]:
 
 def read(parts: Mapping[str, bytes], new_stream: Callable[[str], Stream]) -> Iterator[Stream]:
     """The streams in one subject's parts. Chunks with no head are passed over."""
-    for content in parts.values():
+    by_signal: dict[str, dict[str, bytes]] = {}
+    for name, content in parts.items():
         if content[:1] > _FORMAT_BYTE:
             raise NewerFormatError(
                 f"the state has format {content[0]}, and this version reads up to {FORMAT}: "
                 "run the newer vitalmend that wrote it"
             )
+        signal, _, part = name.partition("/")
+        by_signal.setdefault(signal, {})[part] = content
     for signal in SIGNALS:
-        if signal in parts:
+        if "" in (own := by_signal.get(signal, {})):
             stream = new_stream(signal)
             try:
-                _load(stream, parts)
-            except (ValueError, OverflowError) as error:
+                _read_stream(stream, own)
+            except (ValueError, OverflowError, IndexError, struct.error) as error:
                 raise StateError(f"the stored state is damaged: {error}") from error
             yield stream
 
 
-def _load(stream: Stream, parts: Mapping[str, bytes]) -> None:
-    history, episodes = stream.history, stream.episodes
-    head = msgspec.msgpack.decode(parts[stream.signal][1:], type=_Head)
-    stream.applied, stream.revision = head.applied, head.applied + head.revisions_since
-    stream.heard_at, stream.bursts = head.heard_at, head.bursts
-    stream.provisional, stream.burden_at = head.provisional, head.burden_at
-    stream.unit = MMOL_L if head.in_mmol else stream.unit
+def _read_stream(stream: Stream, parts: dict[str, bytes]) -> None:
+    head, notes = parts.pop(""), parts.pop("notes", None)
+    chunks = {int(name): content[1:] for name, content in parts.items()}
+    in_order = [chunks[chunk] for chunk in sorted(chunks)]
+    if head[:1] == _FORMAT_BYTE:
+        decoded = _decode_notes(notes[1:]) if notes else Notes()
+        _load(stream, _decode_head(head[1:]), decoded, list(map(_decode_chunk, in_order)))
+        return
+    old = format1.read(head[1:], notes and notes[1:], in_order)
+    _load(stream, old.head, old.notes, old.chunks)
+    format1.complete(stream, old)
+    # A stream's parts are stored together, so none of the old format will be left.
+    for chunk in {*chunks, *stream.history.chunks(NEVER, FOREVER)}:
+        stream.history.touch_chunk(chunk * CHUNK_MS)
+    stream.mark_notes_changed()
+
+
+def _load(stream: Stream, head: Head, notes: Notes, chunks: list[Chunk]) -> None:
+    history, episodes, signal = stream.history, stream.episodes, stream.policy.signal
+    stream.resume_at(head.applied, head.applied + head.revisions_since)
+    stream.heard_at, stream.timed_by_arrival = head.heard_at, head.timed_by_arrival
+    stream.provisional, stream.rhythm, stream.outlook = head.provisional, head.rhythm, head.outlook
+    stream.forecast_at = NEVER if head.forecast_at is None else head.forecast_at
+    stream.unit = (head.in_other_unit and signal.other_unit) or signal.unit
+    stream.notices, stream.outbox = notes.notices, notes.outbox
+    if notes.thresholds != stream.policy.rules.moved_thresholds:
+        rules = rules_for(stream.signal, "default", notes.thresholds)
+        stream.policy = replace(stream.policy, rules=rules)
+
     history.trimmed, history.sealed, history.base = head.trimmed, head.sealed, head.tail[0]
-    episodes.open, episodes.runs = head.open, None
-
-    chunks, thresholds = {}, None
-    for name, content in parts.items():
-        signal, _, part = name.partition("/")
-        if signal == stream.signal and part == "notes":
-            notes = msgspec.msgpack.decode(content[1:], type=_Notes)
-            stream.notices, stream.missed_targets = notes.notices, notes.missed_targets
-            stream.outbox, thresholds = notes.outbox, notes.thresholds
-            episodes.checkpoint, episodes.checkpoint_runs = notes.checkpoint, notes.checkpoint_runs
-        elif signal == stream.signal and part:
-            chunks[int(part)] = msgspec.msgpack.decode(content[1:], type=_Chunk)
-    if thresholds != stream.policy.rules.moved_thresholds:
-        stream.policy = replace(
-            stream.policy, rules=rules_for(stream.signal, "default", thresholds)
-        )
-    stretches = [*(chunks[chunk].points for chunk in sorted(chunks)), head.tail]
+    stretches = [*(chunk.points for chunk in chunks), head.tail]
     # `frombytes` leaves room to grow: else the next reading moves the log, and leaves a hole.
-    for place, log in enumerate((history.points, history.intervals, history.microseconds)):
-        log.frombytes(
-            b"".join([_moved(own[place], base - history.base) for base, *own in stretches])
-        )
-    if copies := b"".join([stretch[-1] for stretch in stretches]):
-        history.copies = Copies(copies)
-    episodes.closed = b"".join([chunks[chunk].closed for chunk in sorted(chunks)])
+    for place, log in enumerate((history.points, history.intervals, history.microseconds), 1):
+        log.frombytes(b"".join([_moved(one, place, history.base) for one in stretches]))
+    history.aside = SampleLog(b"".join([stretch[-1] for stretch in stretches])) or None
+    if notes.sources is not None:
+        history.sources = Sources()
+        history.sources.known, history.sources.leaders = notes.sources, notes.leaders
+
+    episodes.open, episodes.runs = list(map(lengthened, head.open)), None
+    episodes.closed = b"".join([chunk.closed for chunk in chunks])
+    episodes.checkpoint, episodes.checkpoint_runs = notes.checkpoint, notes.checkpoint_runs
     stream.refresh()
-    stream.schedule()
+    if history.points:
+        stream.due = stream.hour_after(stream.newest)
 
 
-def _moved(log: bytes, by_ms: int) -> bytes:
-    if not by_ms:
+def _moved(stretch: Stretch, place: int, base: int) -> bytes:
+    log: bytes = stretch[place]  # type: ignore[assignment]
+    if stretch[0] == base:
         return log
-    return bytes(np.frombuffer(log, "<u8") + np.uint64((by_ms << TIME_SHIFT) % 2**64))
+    return bytes(np.frombuffer(log, "<u8") + np.uint64((stretch[0] - base << TIME_SHIFT) % 2**64))
 
 
-def _points(history: History, start: int, stop: int) -> _Points:
-    copies = history.copies.between(start, stop) if history.copies else b""
-    return history.base, *history.stretch(start, stop), copies
+def _stretch(history: History, start: int, stop: int) -> Stretch:
+    aside = history.aside.between(start, stop) if history.aside else b""
+    return history.base, *history.stretch(start, stop), aside
 
 
 def _head(stream: Stream) -> bytes:
     history = stream.history
-    head = _Head(
+    head = Head(
         stream.applied,
         stream.revision - stream.applied,
         stream.heard_at,
-        stream.unit == MMOL_L,
+        stream.timed_by_arrival,
+        stream.in_other_unit,
         history.trimmed,
         stream.provisional,
         history.sealed,
-        stream.burden_at,
-        _points(history, history.sealed + 1, FOREVER),
-        stream.episodes.open,
-        stream.bursts,
+        _stretch(history, history.sealed + 1, FOREVER),
+        [shortened(one) for one in stream.episodes.open],
+        stream.rhythm,
+        None if stream.forecast_at == NEVER else stream.forecast_at,
+        stream.outlook,
     )
     return _FORMAT_BYTE + _encode(head)
 
@@ -191,20 +173,21 @@ def _head(stream: Stream) -> bytes:
 def _chunk(stream: Stream, chunk: int, closing: list[int]) -> bytes | None:
     history, start = stream.history, chunk * CHUNK_MS
     closed = stream.episodes.rows_in(chunk, closing) if chunk in closing else b""
-    points = _points(history, start, min(start + CHUNK_MS, history.sealed + 1))
-    if not points[1] and not closed:
+    points = _stretch(history, start, max(min(start + CHUNK_MS, history.sealed + 1), start))
+    if not points[1] and not points[4] and not closed:
         return None
-    return _FORMAT_BYTE + _encode(_Chunk(points, closed))
+    return _FORMAT_BYTE + _encode(Chunk(points, closed))
 
 
 def _notes(stream: Stream) -> bytes:
-    episodes = stream.episodes
-    notes = _Notes(
+    episodes, sources = stream.episodes, stream.history.sources
+    notes = Notes(
         stream.notices,
-        stream.missed_targets,
         stream.outbox,
         episodes.checkpoint,
         episodes.checkpoint_runs,
         stream.policy.rules.moved_thresholds,
+        sources.known if sources else None,
+        sources.leaders if sources else [],
     )
     return _FORMAT_BYTE + _encode(notes)

@@ -1,108 +1,253 @@
 """All that the engine knows of one subject's signal."""
 
-import zlib
+from collections.abc import Iterable
 from functools import cache
+from itertools import pairwise
 
 import msgspec
 
-from vitalmend.models.queries import HOUR_MS, MINUTE_MS, DayCache
-from vitalmend.stream.history.cadence import STEADY
-from vitalmend.stream.history.copies import Burst
-from vitalmend.stream.history.log import History, cadence_of, steps_per_unit, utc_offset_of
-from vitalmend.stream.live.episode_tracker import Follower
+from vitalmend.models.queries import HOUR_MS, DayCache
+from vitalmend.stream.history.cadence import OPENING, STEADY, looks_like
+from vitalmend.stream.history.copies import CLUSTER_REACH_MS
+from vitalmend.stream.history.log import History, cadence_of, utc_offset_of
+from vitalmend.stream.history.samples import CORRECTED, Sample
+from vitalmend.stream.history.sources import LEAD_REACH_MS
+from vitalmend.stream.hours import hour_phase
+from vitalmend.stream.live.episode_tracker import EpisodeTracker
 from vitalmend.stream.live.policy import Policy
-from vitalmend.stream.messages import Alert, Severity
+from vitalmend.stream.live.rhythm import Rhythm
+from vitalmend.stream.messages import Alert, Forecast, Severity
 from vitalmend.stream.time import FOREVER, NEVER
 
 _NEVER_STEADY = (0, 0)
 
 
 class Notice(msgspec.Struct, array_like=True, gc=False):
-    """An open alert about the feed itself."""
+    """An alert that is no episode: about the feed, a daily target, or a low to come.
+
+    One that has ended is kept for a while, so that its id is neither lost nor used again.
+    """
 
     start: int
     severity: Severity
     seen: int = NEVER  # the last time that its cause was seen
     last_value: float | None = None
     detail: str | None = None
+    born: int = NEVER  # the id is made from this
+    event: int = NEVER
+    paged_at: int = NEVER
+    end: int = FOREVER
+    probability: float | None = None
+    expected_at: int | None = None
+    figures: tuple[float, float | None, float | None] | None = None  # target, measured, with fills
+
+
+class Outlook(msgspec.Struct, array_like=True, gc=False):
+    """What the forecast at one reading says of a silence after it."""
+
+    time: int
+    urgent_after_minutes: int  # 0 if no silence is urgent
+    percent_low: bytes  # by GAP_MINUTES
 
 
 class Stream:
+    """Its revision, and what is yet to be stored, change only through its own methods."""
+
     __slots__ = (
-        "applied",
-        "burden_at",
-        "bursts",
+        "_applied",
+        "_changed",
+        "_notes_changed",
+        "_revision",
+        "_unsaved",
+        "behind",
         "cache",
         "cadence",
-        "changed",
         "due",
         "episodes",
+        "forecast",
+        "forecast_at",
         "heard_at",
         "history",
-        "missed_targets",
+        "latest",
         "newest",
-        "notes_changed",
         "notices",
         "outbox",
+        "outlook",
+        "page_waits_since",
         "policy",
         "provisional",
-        "revision",
+        "rhythm",
         "signal",
+        "source",
         "steady",
         "subject",
+        "timed_by_arrival",
         "unit",
+        "wake_at",
     )
 
-    def __init__(self, subject: str, policy: Policy, now: int | None) -> None:
+    def __init__(
+        self, subject: str, policy: Policy, now: int | None, unsaved: list["Stream"]
+    ) -> None:
+        """The stream adds itself to `unsaved` whenever it comes to differ from what is stored."""
         self.subject = subject
         self.signal = policy.signal.name
         self.policy = policy
         self.unit = policy.signal.unit  # of the newest reading; fills and alerts use it
-        self.history = History(steps_per_unit(self.signal))
-        self.episodes = Follower()
-        self.applied = -1  # the position of the last input
-        self.revision = -1
-        self.heard_at = now  # when the newest reading arrived
-        self.provisional = False  # a fill awaits its revision
-        self.bursts: list[Burst] | None = None
-        self.burden_at = NEVER
+        self.history = History(policy.signal.steps_per_unit)
+        self.episodes = EpisodeTracker()
+        self.heard_at = now  # when the latest reading arrived
+        self.timed_by_arrival = False  # silence counts from then, and not from the reading's time
+        self.rhythm: Rhythm | None = None  # None while the feed is punctual
+        self.provisional: int | None = None  # from this time on, fills await their revision
+        self.forecast_at = NEVER
+        self.outlook: Outlook | None = None
         self.notices: dict[str, Notice] | None = None
-        self.missed_targets: dict[str, int] | None = None  # when each `burden` alert started
         self.outbox: list[Alert] | None = None  # what timers published since the last reading
+        self._applied = self._revision = -1
 
         # The rest is not stored.
-        self.changed = False
-        self.notes_changed = False  # notices, missed targets, outbox or checkpoint
+        self._changed = self._notes_changed = False
+        self._unsaved = unsaved
         self.cache: DayCache | None = None
-        self.newest = NEVER  # the stream's own clock
+        self.forecast: Forecast | None = None
+        self.newest = NEVER  # the time of the trace's newest reading: the stream's own clock
+        self.latest = NEVER  # the same, of any source
+        self.source: str | None = None  # that leads
         self.cadence = policy.signal.usual_cadence
         self.steady = _NEVER_STEADY  # a reading this long after the newest only needs appending
         self.due = NEVER  # the next hourly work
+        self.wake_at = FOREVER  # by the clock, its next timer
+        self.page_waits_since: int | None = None  # for the rest of a burst
+        self.behind: tuple[int, int] | None = None  # time and arrival of a reading from the past
+
+    @property
+    def applied(self) -> int:
+        """The position of the last input."""
+        return self._applied
+
+    @property
+    def revision(self) -> int:
+        return self._revision
 
     @property
     def utc_offset(self) -> int:
         return utc_offset_of(self.history.points[-1]) if self.history.points else 0
 
-    def refresh(self) -> None:
-        """Derive `newest`, `cadence` and `steady` again, after any change but a plain append."""
-        self.steady = _NEVER_STEADY
-        if not self.history.points:
-            return
-        self.newest = self.history.time_at(-1)
-        self.cadence = cadence = cadence_of(self.history.points[-1])
-        copies = self.history.copies
-        crowded = self.bursts or (copies and copies.between(self.newest, FOREVER))
-        if not (crowded or self.provisional or self.notices or self.outbox):
-            self.steady = _steady(cadence, self.policy.signal.close_ms)
+    @property
+    def in_other_unit(self) -> bool:
+        return self.unit != self.policy.signal.unit
 
-    def schedule(self) -> None:
-        # Each subject's hours begin at a minute of their own, which spreads the work.
-        phase = zlib.crc32(self.subject.encode()) % 60 * MINUTE_MS
-        self.due = (self.newest - phase) // HOUR_MS * HOUR_MS + HOUR_MS + phase
+    @property
+    def is_opening(self) -> bool:
+        """Whether its first cadence may still be open to a vote."""
+        history = self.history
+        return not history.trimmed and len(history.points) - len(history.intervals) <= 2 * OPENING
+
+    def samples(self, start: int, stop: int) -> list[Sample]:
+        return self.history.samples(start, stop, self.unit, self.in_other_unit)
+
+    def known_before_gap(self) -> int:
+        """The time of the trace's last reading but one."""
+        history = self.history
+        index = history.reading_from(len(history.points) - 2, -1)
+        return NEVER if index is None else history.time_at(index)
+
+    def accept(self, position: int) -> int:
+        """Take the input at `position`. Returns the revision of its messages."""
+        self._applied = position
+        self._revision = position if position > self._revision else self._revision + 1
+        if not self._changed:
+            self.mark_changed()
+        return self._revision
+
+    def resume_at(self, applied: int, revision: int) -> None:
+        self._applied, self._revision = applied, revision
+
+    def next_revision(self) -> int:
+        self._revision += 1
+        self.mark_changed()
+        return self._revision
+
+    def mark_changed(self) -> None:
+        if not self._changed:
+            self._changed = True
+            self._unsaved.append(self)
+
+    def mark_notes_changed(self) -> None:
+        """The notes are what changes seldom: notices, the outbox, sources and the checkpoint."""
+        self._notes_changed = True
+        self.mark_changed()
+
+    def mark_saved(self) -> bool:
+        """Returns whether the notes had changed."""
+        notes = self._notes_changed
+        self._changed = self._notes_changed = False
+        if (sources := self.history.sources) and sources.changed:
+            notes, sources.changed = True, False
+        return notes
+
+    def open_notice(self, kind: str) -> Notice | None:
+        notice = self.notices.get(kind) if self.notices else None
+        return notice if notice is not None and notice.end == FOREVER else None
+
+    def open_notices(self) -> list[tuple[str, Notice]]:
+        return [pair for pair in (self.notices or {}).items() if pair[1].end == FOREVER]
+
+    def put_notice(self, kind: str, notice: Notice) -> None:
+        self.notices = self.notices or {}
+        self.notices[kind] = notice
+        self.mark_notes_changed()
+
+    def forget_notices(self, ended_before: int) -> None:
+        kept = {kind: one for kind, one in (self.notices or {}).items() if one.end >= ended_before}
+        if len(kept) < len(self.notices or ()):
+            self.notices = kept or None
+            self.mark_notes_changed()
+
+    def keep_for_restart(self, alerts: Iterable[Alert]) -> None:
+        """No input would repeat a timer's alerts after a crash, so they are stored."""
+        self.outbox = list({alert.id: alert for alert in (*(self.outbox or ()), *alerts)}.values())
+        self.mark_notes_changed()
+
+    def empty_outbox(self) -> None:
+        self.outbox = None
+        self.mark_notes_changed()
+
+    def refresh(self) -> None:
+        """Derive the times, `cadence` and `steady` again, after any change but a plain append."""
+        history = self.history
+        self.steady, self.newest, self.latest = _NEVER_STEADY, NEVER, NEVER
+        if not history.points:
+            return
+        self.newest = self.latest = newest = history.time_at(-1)
+        self.cadence = cadence_of(history.points[-1])
+        self.source = history.sources.name(history.source_at(newest)) if history.sources else None
+        if aside := history.aside:
+            for one in aside.samples(newest, FOREVER):
+                if one.role != CORRECTED:
+                    self.latest = max(self.latest, one.last)
+            reach = LEAD_REACH_MS if history.has_several_sources else CLUSTER_REACH_MS
+            if aside.newest > newest - reach:
+                return
+        if self.provisional is None and history.sealed <= newest and self._keeps_its_cadence():
+            self.steady = _steady(self.cadence, self.policy.signal.close_ms)
+
+    def _keeps_its_cadence(self) -> bool:
+        if not self.is_opening:
+            return True
+        times = self.history.trace().times[: OPENING + 1].tolist()
+        return len(times) > OPENING or all(
+            looks_like(later - time) == self.cadence for time, later in pairwise(times)
+        )
+
+    def hour_after(self, time: int) -> int:
+        """The start of the subject's next hour."""
+        phase = hour_phase(self.subject)
+        return (time - phase) // HOUR_MS * HOUR_MS + HOUR_MS + phase
 
 
 @cache
 def _steady(cadence: int, close_ms: int) -> tuple[int, int]:
-    step = cadence * MINUTE_MS
-    shortest, longest = STEADY.get(cadence) or (step * 4 // 5, step * 6 // 5)
+    shortest, longest = STEADY[cadence]
     return max(shortest, close_ms + 1), longest

@@ -1,97 +1,91 @@
-"""What happens to streams without a reading: silence, a change of settings, and the end."""
+"""What happens to streams without a reading: silence, a page that has waited, and the end."""
+
+import heapq
 
 from vitalmend.models.queries import HISTORY_MS
-from vitalmend.stream.live import alerts
-from vitalmend.stream.live.registry import Ward
+from vitalmend.stream.live import silence
+from vitalmend.stream.live.notices import end_notice
+from vitalmend.stream.live.paging import Pager, page_due
+from vitalmend.stream.live.registry import Registry
 from vitalmend.stream.live.state import Stream
+from vitalmend.stream.live.targets import end_other_targets
 from vitalmend.stream.messages import Alert, EndReason
-from vitalmend.stream.subjects import SubjectSettings
+from vitalmend.stream.time import FOREVER
 
 
-def tick(ward: Ward, now: int, most: float) -> list[Alert]:
-    raised: list[Alert] = []
-    expired: list[Stream] = []
-    for stream in ward:
-        if len(raised) + len(expired) >= most:
-            break
-        if stream.heard_at is None:
-            stream.heard_at = now
-        silence = now - stream.heard_at
-        if silence > HISTORY_MS:
-            expired.append(stream)
-        elif (
-            silence > stream.policy.silence_ms(stream.cadence)
-            and stream.policy.expects_data
-            and stream.history.points
-            and "no_data" not in (stream.notices or ())
-        ):
-            stream.revision += 1
-            raised += _kept(ward, stream, alerts.raise_no_data(stream, now, live=True))
-    return raised + drop(ward, expired, "signal_lost")
+class Timers:
+    """A heap of when each stream is next to be visited.
+
+    A reading mostly puts its stream's timer off. That is left until the old time comes, so an
+    ordinary reading costs the heap nothing.
+    """
+
+    def __init__(self, registry: Registry) -> None:
+        self._registry = registry
+        self._heap: list[tuple[int, str, str]] = []  # it must keep no dropped stream alive
+
+    def next_due(self) -> int | None:
+        return self._heap[0][0] if self._heap else None
+
+    def wake(self, stream: Stream, time: int = 0) -> None:
+        """Visit the stream at `time` or before: by default, at the next tick."""
+        if time < stream.wake_at:
+            stream.wake_at = time
+            heapq.heappush(self._heap, (time, stream.subject, stream.signal))
+
+    def schedule(self, stream: Stream, now: int) -> None:
+        if stream.heard_at is None or silence.lateness_has_changed(stream):
+            self.wake(stream, now)
+        else:
+            expiry = stream.heard_at + HISTORY_MS + 1
+            self.wake(stream, min(silence.silence_due(stream, now), page_due(stream), expiry))
+
+    def tick(self, now: int, most: float) -> list[Alert]:
+        alerts: list[Alert] = []
+        pager, heap, dropped = Pager(alerts, now, by_timer=True), self._heap, 0
+        visited = []
+        while heap and heap[0][0] <= now and len(alerts) + dropped < most:
+            time, subject, signal = heapq.heappop(heap)
+            stream = self._registry.streams.get(subject, {}).get(signal)
+            if stream is None or stream.wake_at != time:
+                continue
+            stream.wake_at = FOREVER
+            if stream.heard_at is None:
+                stream.heard_at = now
+            if now - stream.heard_at > HISTORY_MS:
+                drop(self._registry, stream, pager, "signal_lost")
+                dropped += 1
+                continue
+            silence.check_lateness(stream, pager, now)
+            silence.check_silence(stream, pager, now)
+            pager.review(stream)
+            visited.append(stream)
+        for stream in visited:
+            self.schedule(stream, now)
+        return alerts
 
 
-def due(stream: Stream) -> int:
-    waits = stream.policy.expects_data and stream.history.points
-    waits = waits and "no_data" not in (stream.notices or ())
-    silence = stream.policy.silence_ms(stream.cadence) if waits else HISTORY_MS
-    return (stream.heard_at or 0) + silence + 1
-
-
-def configure(ward: Ward, subject: str, settings: SubjectSettings | None) -> list[Alert]:
-    if ward.settings.get(subject) == settings:
-        return []
-    if settings is None:
-        del ward.settings[subject]
-    else:
-        ward.settings[subject] = settings
-    streams = list(ward.streams.get(subject, {}).values())
-    for stream in streams:
-        ward.renew_policy(stream)
-    return apply_status(ward, streams)
-
-
-def apply_status(ward: Ward, streams: list[Stream]) -> list[Alert]:
+def apply_status(stream: Stream, pager: Pager) -> None:
     """End the alerts that a stream's settings no longer call for."""
-    ended = []
-    for stream in streams:
-        stream.revision += 1
-        if stream.policy.status == "discharged":
-            own = _end_everything(stream, "discharged")
-        else:
-            targets = {target.metric for target in stream.policy.rules.targets}
-            dropped = [metric for metric in stream.missed_targets or () if metric not in targets]
-            own = alerts.end_targets(stream, dropped, "recovered")
-            if stream.policy.status == "paused":
-                own += alerts.end_notices(stream, ["no_data"], stream.newest, "paused")
-        if own:
-            ended += _kept(ward, stream, own)
-        else:
-            stream.revision -= 1
-    return ended
+    if stream.policy.status == "discharged":
+        _end_everything(stream, pager, "discharged")
+        return
+    end_other_targets(stream, pager)
+    if stream.policy.status == "paused":
+        for kind in ("no_data", "feed_late"):
+            end_notice(stream, pager, kind, stream.latest, "paused")
 
 
-def drop(ward: Ward, streams: list[Stream], reason: EndReason) -> list[Alert]:
-    ended = []
-    for stream in streams:
-        stream.revision += 1
-        ended += _end_everything(stream, reason)
-        ward.delete(stream)
-    return ended
+def drop(registry: Registry, stream: Stream, pager: Pager, reason: EndReason) -> None:
+    _end_everything(stream, pager, reason)
+    registry.delete(stream)
 
 
-def _end_everything(stream: Stream, reason: EndReason) -> list[Alert]:
-    ended = []
+def _end_everything(stream: Stream, pager: Pager, reason: EndReason) -> None:
     if stream.episodes.open:
-        changes = stream.episodes.end_open(stream.history, stream.policy.rules, reason)
-        ended = alerts.episode_alerts(stream, changes)
-    ended += alerts.end_notices(stream, list(stream.notices or ()), stream.newest, reason)
-    return ended + alerts.end_targets(stream, list(stream.missed_targets or ()), reason)
-
-
-def _kept(ward: Ward, stream: Stream, published: list[Alert]) -> list[Alert]:
-    """No input would repeat these after a crash, so they are stored until the next reading."""
-    newest = {alert.id: alert for alert in (*(stream.outbox or ()), *published)}
-    stream.outbox, stream.notes_changed = list(newest.values()), True
-    stream.refresh()
-    ward.mark_changed(stream)
-    return published
+        rules = stream.policy.rules
+        changes = stream.episodes.end_open(stream.history, rules, stream.latest, reason)
+        pager.publish_episodes(stream, changes)
+        stream.mark_notes_changed()
+    for kind, _ in stream.open_notices():
+        end_notice(stream, pager, kind, stream.latest, reason)

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vitalmend.models.queries import MINUTE_MS, Filler, GapQuery
+from vitalmend.models.queries import Filler, GapQuery
 from vitalmend.stream.config import Counters
+from vitalmend.stream.gaps.decision import is_fillable, is_too_long, mark_time
 from vitalmend.stream.gaps.inference import Inference
 from vitalmend.stream.gaps.spacing import absent_points, fill_time
 from vitalmend.stream.history.log import Columns
@@ -21,8 +22,10 @@ def fill_series(series: Sequence[Series], filler: Filler, max_gap_minutes: float
     for one in series:
         cadences = one.cadences[1:].astype(np.int64)
         counts = absent_points(np.diff(one.times), cadences)
-        too_long = counts * cadences > max_gap_minutes
-        fillable = np.flatnonzero((counts > 0) & ~too_long & SIGNALS[one.signal].filled)
+        too_long = np.asarray(is_too_long(SIGNALS[one.signal], counts, cadences, max_gap_minutes))
+        fillable = np.flatnonzero(
+            is_fillable(SIGNALS[one.signal], counts, cadences, max_gap_minutes)
+        )
         plans.append((counts, too_long, fillable))
         if len(fillable):
             others = ((one.subject, signal) for signal in filler.companions(one.signal))
@@ -50,7 +53,7 @@ def fill_series(series: Sequence[Series], filler: Filler, max_gap_minutes: float
             [
                 one.times,
                 fill_time(one.times[lefts], one.times[lefts + 1], counts[lefts], nth),
-                one.times[marked] + one.cadences[marked + 1].astype(np.int64) * MINUTE_MS,
+                mark_time(one.times[marked], one.cadences[marked + 1].astype(np.int64)),
             ]
         )
         order = times.argsort(kind="stable")

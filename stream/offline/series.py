@@ -8,20 +8,27 @@ import polars as pl
 from numpy.typing import NDArray
 
 from vitalmend.models.queries import Trace
+from vitalmend.stream.clinical.unitless import judge_unitless
+from vitalmend.stream.history.arrangement import arrange
 from vitalmend.stream.history.cadence import declared_cadence, learn_cadences
-from vitalmend.stream.history.copies import thin
-from vitalmend.stream.history.log import steps_per_unit
+from vitalmend.stream.history.samples import CORRECTED, ON_TRACE, STANDBY, Sample
+from vitalmend.stream.history.sources import LEAD_REACH_MS, source_number
 from vitalmend.stream.inputs.recording import Recording
 from vitalmend.stream.messages import Rejected
 from vitalmend.stream.readings import CONFLICT, UnusableError
-from vitalmend.stream.signals import AVERAGED, MEASURED, SIGNALS, interpret, signal_named
+from vitalmend.stream.signals import AVERAGED, MEASURED, SIGNALS, Signal, interpret, signal_named
+from vitalmend.stream.time import NEVER
 
 _VALUE = ["signal", "value", "bound", "unit"]
+_KEPT = (
+    *("place", "time", "utc_offset", "value", "unit", "level", "kind", "declared"),
+    *("source", "corrects", "origin", "row"),
+)
 
 
 @dataclass
 class Series:
-    """One subject's signal, oldest first, without near-duplicates or unusable values."""
+    """One subject's signal, oldest first, without copies, unusable values or a second sensor's."""
 
     subject: str
     signal: str
@@ -33,6 +40,7 @@ class Series:
     utc_offsets: NDArray[np.int16]
     # What a trace shows, before any averaging: time, value, unit and kind.
     published: pl.DataFrame = field(default_factory=pl.DataFrame)
+    on_standby: int = 0  # readings left out, since another source led at their time
 
     def trace(self) -> Trace:
         return Trace(self.times, self.levels, self.utc_offsets)
@@ -42,14 +50,23 @@ def clean(recording: Recording) -> tuple[list[Series], list[Rejected]]:
     """Every stream of a recording, by subject and signal, and the values that were unusable."""
     readings = _interpreted(recording.readings)
     unusable = readings.filter(pl.col("reason").is_not_null())
-    columns = unusable.select("reason", "detail", "origin", "subject", offset="row")
-    rejected = msgspec.convert(columns.to_dicts(), list[Rejected])
-
+    unitless = unusable.filter(pl.col("reason") == "ambiguous_unit", pl.col("bound").is_null())
+    unitless_of = unitless.partition_by("subject", "signal", as_dict=True)
     usable = readings.filter(pl.col("reason").is_null())
-    usable = usable.drop("bound", "cadence_s", "published", "spelled", "reason", "detail")
-    streams = usable.partition_by("subject", "signal", as_dict=True, include_key=False)
-    series = [_series(who, what, streams[who, what], rejected) for who, what in sorted(streams)]
-    return series, rejected
+    streams = usable.select("subject", "signal", *_KEPT).partition_by(
+        "subject", "signal", as_dict=True, include_key=False
+    )
+
+    series, conflicts = [], list[Rejected]()
+    for subject, name in sorted(streams):
+        own, signal = streams.pop((subject, name)), SIGNALS[name]
+        if (subject, name) in unitless_of:
+            own = _with_unitless_lows(signal, own, unitless_of[subject, name].select(_KEPT))
+            unusable = unusable.filter(~pl.col("place").is_in(own["place"].implode()))
+        if one := _series(subject, signal, own, conflicts):
+            series.append(one)
+    columns = unusable.select("reason", "detail", "origin", "subject", offset="row")
+    return series, msgspec.convert(columns.to_dicts(), list[Rejected]) + conflicts
 
 
 def _interpreted(readings: pl.DataFrame) -> pl.DataFrame:
@@ -63,7 +80,8 @@ def _interpreted(readings: pl.DataFrame) -> pl.DataFrame:
         signal.replace_strict(lowest, default=None, return_dtype=pl.Float64),
         signal.replace_strict(highest, default=None, return_dtype=pl.Float64),
     ) & (pl.col("bound").is_null() & pl.col("unit").is_null())
-    distinct = readings.filter(~plain.fill_null(False)).select(_VALUE).unique()
+    withdraws = pl.col("value").is_null() & pl.col("bound").is_null() & signal.is_in(list(SIGNALS))
+    distinct = readings.filter(~plain.fill_null(False), ~withdraws).select(_VALUE).unique()
     for name, value, bound, unit in distinct.iter_rows():
         try:
             answer = interpret(signal_named(name), bound or value, unit, value if bound else None)
@@ -83,6 +101,8 @@ def _interpreted(readings: pl.DataFrame) -> pl.DataFrame:
     return readings.join(
         known, _VALUE, "left", nulls_equal=True, maintain_order="left"
     ).with_columns(
+        place=pl.int_range(pl.len()),
+        corrects=pl.col("corrects").fill_null(False) | withdraws,
         value=pl.coalesce("published", "value"),
         unit=pl.coalesce("spelled", signal.replace_strict(units, default=None)),
         level=pl.coalesce("level", "value"),
@@ -91,31 +111,109 @@ def _interpreted(readings: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _series(subject: str, signal: str, readings: pl.DataFrame, rejected: list[Rejected]) -> Series:
-    all_times, close_ms = readings["time"].dt.epoch("ms").to_numpy(), SIGNALS[signal].close_ms
-    times, order = np.unique(all_times, return_index=True)
-    if len(times) < len(all_times):
-        given = readings["level"].to_numpy()
-        standing = given[order][times.searchsorted(all_times)]
-        differing = readings.filter(abs(given - standing) * steps_per_unit(signal) > 1)
+def _with_unitless_lows(
+    signal: Signal, readings: pl.DataFrame, unitless: pl.DataFrame
+) -> pl.DataFrame:
+    """Add the small numbers with no unit that the readings before them show to be lows."""
+    known = readings.filter(pl.col("level").is_not_null()).sort("time")
+    times = known["time"].dt.epoch("ms").to_numpy()
+    lows, last_low = [], (NEVER, 0.0)
+    rows = unitless.sort("time").select("place", pl.col("time").dt.epoch("ms"), "value")
+    for place, time, value in rows.iter_rows():
+        before = int(times.searchsorted(time)) - 1
+        if before < 0 or value is None or known["unit"][before] != signal.unit:
+            continue
+        last_time, last = max((int(times[before]), known["level"][before]), last_low)
+        if judge_unitless(signal, value, last, time - last_time, last_time - times[0]) == "low":
+            lows.append(place)
+            last_low = time, value
+    return pl.concat([readings, unitless.filter(pl.col("place").is_in(lows))]).sort("place")
+
+
+def _series(
+    subject: str, signal: Signal, readings: pl.DataFrame, rejected: list[Rejected]
+) -> Series | None:
+    """Most readings stand alone. The others go through `arrange`, as live ones do."""
+    if not readings["time"].is_sorted():
+        readings = readings.sort("time", maintain_order=True)
+    times, levels = readings["time"].dt.epoch("ms").to_numpy(), readings["level"].to_numpy()
+    kinds, offsets, declared = (readings[n].to_numpy() for n in ("kind", "utc_offset", "declared"))
+    published, on_standby = readings.select("time", "value", "unit", "kind"), 0
+
+    if (crowded := _crowded(signal, readings, times)).any():
+        result = arrange(signal, [], _samples(readings, crowded))
+        conflicts = readings[[one.ticket for one in result.conflicts]].select("origin", "row")
         rejected += [
             Rejected(
                 reason=CONFLICT[0], detail=CONFLICT[1], origin=file, offset=row, subject=subject
             )
-            for file, row in differing.select("origin", "row").iter_rows()
+            for file, row in conflicts.iter_rows()
         ]
-    readings = readings[order]
-    published, firsts, middles, levels = thin(times, readings["level"].to_numpy(), close_ms)
-    averaged = np.diff(times, prepend=times[0] - close_ms - 1)[firsts] <= close_ms
-    declared = np.where(averaged, 0, readings["declared"].to_numpy()[firsts])
+        trace = [one for one in result.samples if one.role == ON_TRACE]
+        minutes = [one for one in trace if one.kind == AVERAGED]
+        standing = ~crowded
+        standing[[one.ticket for one in trace if one.kind != AVERAGED]] = True
+        shown = standing.copy()
+        shown[[one.ticket for one, minute in result.averaged if minute.role == ON_TRACE]] = True
+        published = published.filter(shown).unique("time", keep="last", maintain_order=True)
+        on_standby = sum(one.count for one in result.samples if one.role == STANDBY)
+
+        own = [(one.time, one.level, AVERAGED, one.utc_offset, 0) for one in minutes]
+        columns = [
+            np.concatenate([column[standing], np.array([row[n] for row in own], column.dtype)])
+            for n, column in enumerate((times, levels, kinds, offsets, declared))
+        ]
+        order = columns[0].argsort()
+        times, levels, kinds, offsets, declared = (column[order] for column in columns)
+    if not len(times):
+        return None
     return Series(
         subject,
-        signal,
-        readings["unit"][-1],
-        middles,
+        signal.name,
+        published["unit"][-1],
+        times,
         levels.round(2).astype(np.float32),
-        np.where(averaged, AVERAGED, readings["kind"].to_numpy()[firsts]),
-        learn_cadences(middles, declared, SIGNALS[signal].usual_cadence),
-        readings["utc_offset"].to_numpy()[firsts],
-        readings.select("time", "value", "unit", "kind").filter(published),
+        kinds,
+        learn_cadences(times, declared, signal.usual_cadence),
+        offsets,
+        published,
+        on_standby,
     )
+
+
+def _crowded(signal: Signal, readings: pl.DataFrame, times: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """The readings that lie near another, or near a change of source or a correction."""
+    close = np.diff(times) <= signal.close_ms
+    crowded: NDArray[np.bool_] = np.concatenate([close, [False]]) | np.concatenate([[False], close])
+    source = pl.col("source")
+    moves = source.ne_missing(source.shift(1)) & (pl.int_range(pl.len()) > 0)
+    marks = readings.select(moves | moves.shift(-1, fill_value=False) | pl.col("corrects"))
+    if len(changes := times[marks.to_series().to_numpy()]):
+        reach = 2 * LEAD_REACH_MS
+        crowded |= changes.searchsorted(times - reach) < changes.searchsorted(times + reach)
+    return crowded
+
+
+def _samples(readings: pl.DataFrame, chosen: NDArray[np.bool_]) -> list[Sample]:
+    """In the order of play. Each one's ticket is its place in `readings`."""
+    rows = readings.with_row_index("ticket").filter(chosen).sort("place")
+    columns = "ticket", "utc_offset", "level", "kind", "declared", "source", "corrects"
+    return [
+        Sample(
+            time,
+            0,
+            utc_offset,
+            0.0,
+            False,
+            level or 0.0,
+            kind,
+            declared,
+            source_number(source),
+            CORRECTED if level is None else ON_TRACE,
+            corrects=corrects,
+            ticket=ticket,
+        )
+        for time, ticket, utc_offset, level, kind, declared, source, corrects in rows.select(
+            pl.col("time").dt.epoch("ms"), *columns
+        ).iter_rows()
+    ]

@@ -11,6 +11,7 @@ from vitalmend.stream.subjects import SubjectSettings
 from vitalmend.stream.time import milliseconds
 
 USUAL = {"glucose": 110, "map": 80, "map_cuff": 80, "heart_rate": 75, "resp_rate": 15}
+USUAL |= {"spo2": 97, "sbp": 120, "sbp_cuff": 120, "temperature": 37}
 
 
 @cache
@@ -88,7 +89,7 @@ class Bed:
         return [point for point in points if point.status != "retracted"]
 
     def burden(self):
-        return _newest(self.out.burden, lambda day: day.time)[-1]
+        return max(self.out.burden, key=lambda day: (day.time, day.revision))
 
     def _minute(self, time):
         return (time - self.zero) / timedelta(minutes=1)

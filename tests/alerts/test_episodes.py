@@ -29,12 +29,19 @@ RULES = [
             ("bradycardia", "heart_rate", 40, 40.1),
             ("tachypnea", "resp_rate", 25, 24.9),
             ("bradypnea", "resp_rate", 8, 8.1),
+            ("desaturation", "spo2", 91, 91.1),
+            ("low_systolic", "sbp", 90, 90.1),
+            ("high_systolic", "sbp", 220, 219.9),
         ]
         for every, count in [(1, 5), (5, 1), (15, 1)]
     ),
     *(("acute_hypotension", "map", n, 60, *k) for n, k in [(1, (27, 65, 5)), (15, (2, 65, 1))]),
     ("acute_hypotension", "map", 5, 60, 6, 65, 1),
     *(("hypotension", "map_cuff", n, 64, 1, 65, count) for n, count in [(1, 5), (5, 1), (15, 1)]),
+    ("low_systolic", "sbp_cuff", 15, 90, 1, 91, 1),
+    ("high_systolic", "sbp_cuff", 15, 220, 1, 219, 1),
+    ("hypothermia", "temperature", 60, 35, 1, 35.1, 1),
+    ("fever", "temperature", 60, 39.1, 1, 39, 1),
 ]
 each_rule = pytest.mark.parametrize(
     ("kind", "signal", "every", "beyond", "to_start", "edge", "to_end"), RULES
@@ -209,10 +216,10 @@ def test_late_readings_merge_two_episodes_into_one():
     assert (bed.only("hyper_l1").measured_minutes, bed.only("hyper_l1").live) == (110, True)
 
 
-def test_a_catching_up_feed_pages_once_it_is_fresh():
+def test_a_catching_up_feed_pages_once_its_low_cannot_be_over():
     bed = Bed().settled()
     for minute in range(0, 65, 5):
         bed.send(minute, 60, arrives=61)
     first_live = next(alert for alert in bed.messages("hypo_l1") if alert.live)
-    assert first_live.as_of == bed.at(45)  # the first reading under 20 minutes old
+    assert first_live.as_of == bed.at(50)  # a recovery takes longer than the 11 minutes since
     assert bed.only("hypo_l1").live

@@ -50,9 +50,9 @@ def test_backfill_alerts(newest_first):
     for minute in sorted(range(0, 90, 5), reverse=newest_first):
         bed.send(minute, 220, arrives=206)
     assert bed.spans("hyper_l1") == [(0, 90, "recovered")]
-    assert not any(alert.live for alert in bed.out.alerts)
+    assert not any(alert.live for alert in bed.messages("hyper_l1"))
     day = bed.burden()
-    minutes = (day.time - bed.at(-45)) / timedelta(minutes=1)
+    minutes = (day.time - bed.at(-45)) // timedelta(minutes=5) * 5
     assert day.measured["above_180"] == pytest.approx(100 * 90 / minutes, abs=0.01)
 
 
@@ -103,7 +103,7 @@ def test_dst_spring():
 
 
 def test_fifteen_minute_cadence():
-    bed = Bed(every=15).hold(110, 26 * 60)
+    bed = Bed(every=15).play([110, 112] * 52)
     assert (bed.burden().coverage, bed.burden().sufficient) == (1, True)
     assert (statuses(bed), bed.kinds()) == ({"measured"}, set())
 

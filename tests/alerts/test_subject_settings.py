@@ -137,11 +137,29 @@ def test_a_readmitted_subject_gets_a_new_episode():
     ]
 
 
-@pytest.mark.parametrize(("delay_s", "live"), [(None, False), (3600, False), (10_800, True)])
-def test_live_allows_for_the_feeds_delay(delay_s, live):
+@pytest.mark.parametrize(("delay_s", "is_late"), [(None, True), (3600, True), (10_800, False)])
+def test_a_feed_within_its_stated_delay_is_not_late(delay_s, is_late):
     bed = Bed()
     bed.configure(delay_s=delay_s)
-    assert bed.settled(late=180).hold(60, 15, late=180).only("hypo_l1").live == live
+    bed.settled(late=180).hold(60, 15, late=180).tick(191)
+    assert bed.only("hypo_l1").live
+    assert ("feed_late" in bed.kinds()) == is_late
+
+
+@pytest.mark.parametrize(
+    "own", [{"thresholds": {"hyper_l1": 100}}, {"thresholds": {"hypo_l1": 190}}]
+)
+def test_thresholds_that_cross_the_agents_are_refused(own):
+    bed = Bed(thresholds="hypo_l1=110")
+    assert [one.reason for one in bed.configure(**own).rejected] == ["invalid_settings"]
+    assert bed.settled(120).hold(105, 15).kinds() == {"hypo_l1"}
+
+
+def test_thresholds_are_checked_against_the_agents_and_not_the_defaults():
+    bed = Bed(thresholds="hyper_l1=240")
+    assert not bed.configure(thresholds={"hypo_l1": 190}).rejected
+    with pytest.raises(ValueError, match="under every high one"):
+        Bed(profile="pregnancy", thresholds="hypo_l1=150")
 
 
 def test_a_feed_that_uploads_hourly_raises_no_data_only_when_overdue():

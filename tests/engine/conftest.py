@@ -1,6 +1,7 @@
 import pytest
 
 from vitalmend.models.cair.runner import CairFiller
+from vitalmend.models.forecast.runner import GlucoseForecaster
 from vitalmend.models.ter.runner import TerEmbedder
 from vitalmend.stream.config import EngineConfig
 from vitalmend.stream.live.engine import Engine
@@ -16,12 +17,17 @@ def embedder():
     return TerEmbedder()
 
 
+@pytest.fixture(scope="session")
+def forecaster():
+    return GlucoseForecaster()
+
+
 @pytest.fixture
 def new_engine(filler, embedder):
     engines = []
 
-    def build(**config):
-        engines.append(Engine(EngineConfig(**config), filler, embedder))
+    def build(forecaster=None, **config):
+        engines.append(Engine(EngineConfig(**config), filler, embedder, forecaster))
         return engines[-1]
 
     yield build

@@ -10,7 +10,10 @@ from vitalmend.stream.messages import TOPIC_TYPES
 from vitalmend.stream.readings import Arrival, Reading, position_of
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
-NOTICES = ("no_data", "data_fault", "signal_suspect", "burden")
+NOTICES = (
+    *("no_data", "data_fault", "signal_suspect", "burden", "low_soon"),
+    *("feed_late", "sensor_stuck", "sources_disagree"),
+)
 _SWINGS = {"glucose": (150, 120, 35), "map": (70, 20, 20), "heart_rate": (90, 55, 20)}
 
 
@@ -63,10 +66,11 @@ def ward(rng, count=250):
 
 def disturbed(rng, readings):
     """The same readings, with repeats and later-stamped copies, and some of them late."""
+    corrected = {one.time for one in readings if one.corrects}
     copies = [
         msgspec.structs.replace(one, time=one.time + timedelta(seconds=rng.choice([0, 3, 10])))
         for one in readings
-        if rng.random() < 0.1
+        if rng.random() < 0.1 and not one.corrects and one.time not in corrected
     ]
     late_share = rng.choice([0.02, 0.2, 1])
 
@@ -75,6 +79,34 @@ def disturbed(rng, readings):
         return one.time + timedelta(minutes=delay)
 
     return sorted(readings + copies, key=arrival_time)
+
+
+def now_and_then_late(rng, readings):
+    """Never two late ones in a row, so that each is placed alone."""
+    feed = list(readings)
+    for place in range(0, len(feed) - 60, 60):
+        feed.insert(place + rng.randint(20, 59), feed.pop(place))
+    return feed
+
+
+def with_second_sensor(rng, readings):
+    """Subject a wears two sensors, and a few readings of others are corrected or withdrawn."""
+    replace, feed, later = msgspec.structs.replace, [], []
+    apart = timedelta(seconds=rng.choice([0, 12, 130, 420]))
+    for step, one in enumerate(readings):
+        if one.subject == "a":
+            feed += [replace(one, source="A")] * (not 200 < step < 320)
+            if step % 3 and one.value != "low":
+                value = max(one.value - 25, 41.0)
+                feed.append(replace(one, time=one.time + apart, value=value, source="B"))
+        else:
+            feed.append(one)
+            if one.subject != "fast" and rng.random() < 0.03:
+                later.append((one, rng.choice([None, 45.0, 140.0])))
+    timed = [(one.time, one) for one in feed]
+    for one, value in later:
+        timed.append((one.time + timedelta(minutes=31), replace(one, value=value, corrects=True)))
+    return [one for _, one in sorted(timed, key=lambda pair: pair[0])]
 
 
 def play(engine, batch, sizes=None, now=None):

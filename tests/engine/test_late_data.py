@@ -67,6 +67,15 @@ def test_another_value_at_a_known_time_is_rejected(new_engine):
     assert {p.value for p in trace(messages)} == {110}
 
 
+def test_a_large_activity_count_is_kept_and_its_repeat_is_no_conflict(new_engine):
+    engine, counts = new_engine(), [30_000.0, 30_000.0, 999_999.0, 12.4]
+    feed = [reading(max(step - 1, 0), one, "activity") for step, one in enumerate(counts)]
+    messages = play(engine, arrivals(feed))
+    assert (messages["rejected"], [p.value for p in trace(messages)]) == ([], counts[1:])
+    kept = engine.streams["p"]["activity"].history.trace().values
+    assert kept.tolist() == pytest.approx(counts[1:], rel=0.002)
+
+
 def test_an_earlier_copy_replaces_a_reading_to_the_microsecond(new_engine):
     first = Reading("p", "glucose", at(40) + timedelta(microseconds=123_456), 110.0)
     copy = Reading("p", "glucose", first.time - timedelta(seconds=4), 111.0)
@@ -96,20 +105,22 @@ def test_of_two_episodes_that_merge_one_is_retracted(new_engine):
 
 def test_a_late_reading_does_not_clear_a_live_alarm_but_the_next_one_may(new_engine):
     engine = new_engine()
-    feed = arrivals([*steady([*CALM, 65.0, 65.0, 65.0]), reading(47, 90.0), reading(55, 95.0)])
+    late = reading(47, 90.0), reading(48, 91.0)
+    feed = arrivals([*steady([*CALM, 65.0, 65.0, 65.0]), *late, reading(55, 95.0)])
     assert [a.live for a in play(engine, feed[:11], now=ms(51))["alerts"]] == [True]
-    assert play(engine, feed[11:12], now=ms(52))["alerts"] == []
-    assert [a.state for a in play(engine, feed[12:], now=ms(55))["alerts"]] == ["retracted"]
+    assert play(engine, feed[11:13], now=ms(52))["alerts"] == []
+    assert [a.state for a in play(engine, feed[13:], now=ms(55))["alerts"]] == ["retracted"]
 
 
-def test_a_late_reading_corrects_the_last_burden(new_engine):
+def test_a_late_reading_corrects_every_burden_that_it_touches(new_engine):
     engine = new_engine()
-    feed = steady([110.0] * 20 + [None] * 14 + [110.0] * 30)
-    before = play(engine, arrivals(feed))["burden"][-1]
-    (after,) = play(engine, arrivals([reading(130, 60.0)], len(feed)))["burden"]
-    assert after.time == before.time
-    assert after.revision > before.revision
-    assert before.measured["below_70"] == 0 < after.measured["below_70"]
+    feed = steady([110.0] * 20 + [None] + [110.0] * 500)
+    before = {day.time: day for day in play(engine, arrivals(feed))["burden"]}
+    after = play(engine, arrivals([reading(100, 60.0)], len(feed)))["burden"]
+    touched = [time for time in before if at(100) <= time < at(100 + 1440)]
+    assert len(touched) == 24
+    assert [day.time for day in after if day.measured["below_70"] > 0] == touched
+    assert all(day.revision > before[day.time].revision for day in after)
 
 
 @pytest.mark.parametrize(("days", "rejected"), [(6.99, []), (7.01, ["too_late"])])
@@ -160,7 +171,7 @@ def test_a_fast_feed_is_all_published_and_averaged_by_the_minute(new_engine):
     messages = play(engine, arrivals(feed))
     assert [(p.time, p.value) for p in trace(messages)] == [(r.time, r.value) for r in feed]
     levels = engine.streams["p"]["map"].history.columns().levels
-    assert levels[2:].tolist() == [60] * 9
+    assert levels.tolist() == [60] * 10 + [50]
     assert "hypotension" in [e.kind for e in episodes(messages)]
 
 

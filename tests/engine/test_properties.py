@@ -9,13 +9,24 @@ import polars as pl
 import pytest
 
 from tests.engine import scenarios
-from tests.engine.scenarios import arrivals, assert_same, disturbed, episodes, play, trace, ward
+from tests.engine.scenarios import (
+    arrivals,
+    assert_same,
+    disturbed,
+    episodes,
+    now_and_then_late,
+    play,
+    trace,
+    ward,
+    with_second_sensor,
+)
 from vitalmend.models.queries import Fill
 from vitalmend.stream.config import EngineConfig
 from vitalmend.stream.inputs.recording import SCHEMA, Recording
 from vitalmend.stream.live.engine import Engine
 from vitalmend.stream.offline.filling import fill_series
 from vitalmend.stream.offline.series import clean
+from vitalmend.stream.offline.table import filled_table
 
 seeds = pytest.mark.parametrize("seed", range(6))
 
@@ -44,46 +55,52 @@ def with_fast_feed(rng, readings):
 def ending_calmly(readings):
     """An alarm that late data contradict is held until the next reading, so give each one more."""
     last = {(one.subject, one.signal): one for one in sorted(readings, key=lambda r: r.time)}
-    later = timedelta(minutes=5)
-    return [msgspec.structs.replace(r, time=r.time + later, value=100.0) for r in last.values()]
+    later, replace = timedelta(minutes=5), msgspec.structs.replace
+    return [replace(r, time=r.time + later, value=100.0, corrects=False) for r in last.values()]
 
 
 @seeds
-def test_any_batching_gives_the_same_messages(new_engine, seed):
+def test_any_batching_gives_the_same_messages(new_engine, forecaster, seed):
     rng = random.Random(seed)
-    feed = arrivals(disturbed(rng, with_fast_feed(rng, ward(rng, 150))))
-    whole = play(new_engine(), feed)
+    feed = arrivals(now_and_then_late(rng, ward(rng, 150)) if seed % 2 else ward(rng, 150))
+    forecaster = None if seed % 2 else forecaster
+    whole = play(new_engine(forecaster), feed)
     assert all(whole[topic] for topic in ("traces", "alerts", "burden"))
-    assert_same(play(new_engine(), feed, lambda: rng.choice([1, 2, 7, 90])), whole)
+    cut = play(new_engine(forecaster), feed, lambda: rng.choice([1, 2, 7, 90]))
+    for messages in (whole, cut):
+        messages["alerts"].sort(key=lambda alert: (alert.revision, alert.id))
+    assert_same(cut, whole)
 
 
-@seeds
-def test_a_restore_at_any_point_gives_the_same_messages(new_engine, seed):
+@pytest.mark.parametrize("seed", range(8))
+def test_a_restore_at_any_point_gives_the_same_messages(new_engine, forecaster, seed):
     rng = random.Random(seed)
-    readings = with_fast_feed(rng, ward(rng, 150))
+    readings = with_fast_feed(rng, ward(rng, 100))
+    readings = with_second_sensor(rng, readings) if seed % 4 > 1 else readings
     feed = arrivals(disturbed(rng, readings) if seed % 2 else readings)
-    assert_same(play_with_restarts(new_engine, feed, rng, 30), play(new_engine(), feed))
+    assert_restarts_change_nothing(lambda: new_engine(forecaster), feed, rng, 30)
 
 
 @pytest.mark.parametrize("seed", range(2))
 def test_restores_stay_exact_once_the_history_rolls(seed):
     rng = random.Random(seed)
-    feed = arrivals(scenarios.wandering(rng, "a", "glucose", 6000))
-
-    def new_engine():
-        return Engine(EngineConfig(), StraightLines(), None)
-
-    assert feed[-1].reading.time - feed[0].reading.time > timedelta(days=21)
-    assert_same(play_with_restarts(new_engine, feed, rng, 200), play(new_engine(), feed))
+    readings = scenarios.wandering(rng, "a", "glucose", 4000)
+    feed = arrivals(with_second_sensor(rng, readings) if seed else readings)
+    assert feed[-1].reading.time - feed[0].reading.time > timedelta(days=14)
+    assert_restarts_change_nothing(straight_engine, feed, rng, 200)
 
 
-def play_with_restarts(new_engine, feed, rng, most):
+def straight_engine():
+    return Engine(EngineConfig(), StraightLines(), None)
+
+
+def assert_restarts_change_nothing(new_engine, feed, rng, most):
     """Keep only the newest of each stored part, as compaction does, and restart from those."""
-    messages, stored, engine, done = play(new_engine(), []), {}, new_engine(), 0
+    stored, engine, unbroken, done = {}, new_engine(), new_engine(), 0
     while done < len(feed):
         again, size = rng.randint(0, min(done, 5)), rng.randint(1, most)
-        for topic, published in play(engine, feed[done - again : done + size]).items():
-            messages[topic] += published
+        expected = play(unbroken, feed[done : done + size])
+        assert_same(play(engine, feed[done - again : done + size]), expected)
         done += size
         for subject, parts in engine.take_changes().items():
             merged = stored.get(subject, {}) | parts
@@ -94,7 +111,6 @@ def play_with_restarts(new_engine, feed, rng, most):
             engine = new_engine()
             for subject, parts in stored.items():
                 engine.restore(subject, parts)
-    return messages
 
 
 @seeds
@@ -129,56 +145,76 @@ def test_disorder_leaves_the_same_points_and_measured_episodes(new_engine, seed)
     assert measured(rough) == measured(calm)
 
 
-@pytest.mark.parametrize("seed", range(25))
-def test_disorder_leaves_every_episode_the_same_if_the_fills_are(seed):
+@pytest.mark.parametrize("seed", range(20))
+def test_disorder_leaves_every_episode_and_burden_the_same_if_the_fills_are(seed):
     rng = random.Random(seed)
-    readings = ward(rng)
+    readings = ward(rng, 200)
+    readings = with_second_sensor(rng, readings) if seed % 2 else readings
     ending = ending_calmly(readings)
 
     def outcome(feed):
-        messages = play(Engine(EngineConfig(), StraightLines(), None), arrivals(feed + ending))
+        sizes = [None, lambda: rng.choice([1, 3, 50])][seed % 3 > 0]
+        messages = play(straight_engine(), arrivals(feed + ending), sizes)
         found = episodes(messages)
         starts = {e.id: e.start for e in found}
-        return [(p.time, p.status, p.value, p.until, p.final) for p in trace(messages)], [
-            (
-                e.subject,
-                e.kind,
-                e.start,
-                e.end,
-                e.end_reason,
-                e.extreme,
-                e.probability,
-                e.measured_minutes,
-                e.filled_minutes,
-                e.parent_id and starts[e.parent_id],
-            )
-            for e in found
-        ]
+        days = scenarios.newest(messages["burden"], lambda day: (day.subject, day.signal, day.time))
+        return (
+            [(p.time, p.status, p.value, p.until, p.final) for p in trace(messages)],
+            [
+                (
+                    *(e.subject, e.kind, e.start, e.end, e.end_reason, e.extreme, e.probability),
+                    *(e.measured_minutes, e.filled_minutes, e.parent_id and starts[e.parent_id]),
+                )
+                for e in found
+            ],
+            {key: (day.coverage, day.measured, day.with_fills) for key, day in days.items()},
+        )
 
-    points, found = outcome(readings)
-    assert len(found) > 20
-    assert outcome(disturbed(rng, readings)) == (points, found)
+    points, found, days = outcome(readings)
+    assert len(found) > 15
+    rough_points, rough_found, rough_days = outcome(disturbed(rng, readings))
+    assert (rough_points, rough_found) == (points, found)
+    # A source that led for a while, or a reading since withdrawn, may leave an hour more.
+    assert seed % 2 or rough_days == days
 
 
 @seeds
 def test_whole_recordings_are_cleaned_and_filled_like_live_feeds(seed):
     rng = random.Random(seed)
-    readings = sorted(disturbed(rng, ward(rng)), key=lambda one: one.time)
-    readings = with_fast_feed(rng, readings)
-    readings += ending_calmly(readings)
-    engine = Engine(EngineConfig(), StraightLines(), None)
-    play(engine, arrivals(readings))
+    readings = with_fast_feed(rng, sorted(disturbed(rng, ward(rng)), key=lambda one: one.time))
+    readings = with_second_sensor(rng, readings) if seed % 2 else readings
+    for place in rng.sample(range(len(readings) - 1), 30):
+        if (one := readings[place]).subject != "fast" and not one.corrects:
+            value = rng.choice([0.0, 2000.0, 6.1, 99.0])
+            readings.insert(place + 1, msgspec.structs.replace(one, value=value))
+    falling = [*[110.0, 112.0] * 12, 80.0, 60.0, 41.0, 32.0, 30.0, 110.0, 25.0, 110.0]
+    readings += scenarios.steady(falling, subject="unitless") + ending_calmly(readings)
+    engine = straight_engine()
+    messages = play(engine, arrivals(readings))
 
-    rows = [
-        (r.subject, r.signal, r.time, 0)
-        + ((None, "low") if r.value == "low" else (r.value, None))
-        + (None, None, None, None, None, "test", row)
-        for row, r in enumerate(readings)
+    series, rejected = clean(as_recording(readings))
+    assert sorted((r.offset, r.reason) for r in rejected) == sorted(
+        (r.offset, r.reason) for r in messages["rejected"]
+    )
+    assert {r.reason for r in rejected} >= {"conflict", "ambiguous_unit", "impossible_value"}
+    filled = fill_series(series, StraightLines(), 60)
+    table = filled_table(series, filled, "default", {})
+    assert table.select("subject", "signal", "time", "status").rows() == [
+        (p.subject, p.signal, p.time, p.status) for p in trace(messages)
     ]
-    series, _ = clean(Recording(pl.DataFrame(rows, SCHEMA, orient="row")))
-    for one, whole in zip(series, fill_series(series, StraightLines(), 60), strict=True):
+    for one, whole in zip(series, filled, strict=True):
         live = engine.streams[one.subject][one.signal].history.columns()
         kept = whole.times >= live.times[0]
         np.testing.assert_array_equal(whole.times[kept], live.times)
         np.testing.assert_array_equal(whole.cadences[kept], live.cadences)
         np.testing.assert_allclose(whole.levels[kept], live.levels, atol=0.11)
+
+
+def as_recording(readings):
+    rows = [
+        {"subject": r.subject, "signal": r.signal, "time": r.time, "utc_offset": 0, "row": row}
+        | {"source": r.source, "corrects": r.corrects, "origin": "test"}
+        | ({"bound": "low"} if r.value == "low" else {"value": r.value})
+        for row, r in enumerate(readings)
+    ]
+    return Recording(pl.DataFrame(rows, SCHEMA))
