@@ -14,7 +14,6 @@ from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
 
 from aiokafka import ConsumerRecord, TopicPartition
-from aiokafka.errors import OffsetOutOfRangeError
 
 from vitalmend.agent.feeds.sink import Payload, Position
 from vitalmend.agent.feeds.state_file import (
@@ -36,7 +35,7 @@ log = logging.getLogger(__name__)
 
 CHECK_HOLDS_S = 2.0  # feeds that poll together share one look at the broker
 SAVE_AFTER_S = 1.0  # and one write of the file, which may safely lag behind the broker
-READ_TIMEOUT_S = 30
+CHECK_TIMEOUT_S = 20
 
 
 class KafkaSink:
@@ -51,7 +50,7 @@ class KafkaSink:
             for saved in state.feeds
             if saved.rows
         }
-        self._checked_s = -CHECK_HOLDS_S
+        self._checked_s = self._unsure_until_s = -CHECK_HOLDS_S
         self._checking = asyncio.Lock()
         self._saving: asyncio.TimerHandle | None = None
 
@@ -73,11 +72,12 @@ class KafkaSink:
             return
         async with self._checking:
             # The broker may have been replaced since the feed asked for its position.
-            if not await self._check():
+            if (is_there := await self._check()) is False:
                 return
             rows = self._positions.get((position.feed, position.subject), {}) | dict(position.rows)
             self._positions[position.feed, position.subject] = {k: v for k, v in rows.items() if v}
-            for place, end in ends.items():
+            if is_there and ends:
+                place, end = ends.popitem()
                 self._witness = Witness(place.partition, end - 1, _checksum(*records[place][-1]))
             self._save_soon()
 
@@ -105,9 +105,21 @@ class KafkaSink:
     def _place(self, subject: str) -> TopicPartition:
         return TopicPartition(self._topic, home_partition(subject, self._sender.partitions))
 
-    async def _check(self) -> bool:
-        """Drops the positions unless the broker still has what was sent."""
-        is_there = not self._positions or await self._find_witness()
+    async def _check(self) -> bool | None:
+        """Drops the positions if the broker has lost what was sent. None if it cannot tell."""
+        if not self._positions:
+            return True
+        if (began_s := time.monotonic()) < self._unsure_until_s:
+            return None
+        try:
+            async with asyncio.timeout(CHECK_TIMEOUT_S):
+                is_there = await self._find_witness()
+        except (BrokerError, TimeoutError):
+            # New readings must not wait for this check. The witness stays, to be looked for later.
+            if self._witness:
+                self._unsure_until_s = 2 * time.monotonic() - began_s  # for as long as it took
+                return None
+            is_there = False
         if not is_there:
             log.warning("the broker no longer has what this feed sent: sending the history again")
             self._positions, self._witness = {}, None
@@ -117,45 +129,40 @@ class KafkaSink:
 
     async def _find_witness(self) -> bool:
         try:
-            partitions = (await existing_topics(self._settings, ["readings"]))["readings"]
+            counts = await existing_topics(self._settings, ["readings"])
         except SetupError:  # a send could make the broker create it, with the wrong settings
-            partitions = (await ensure_topics(self._settings, ["readings"]))["readings"]
-        self._sender.partitions = partitions
-        if witness := self._witness:
-            if witness.partition >= partitions:
-                return False
-            place = TopicPartition(self._topic, witness.partition)
-            async with aclosing(self._records(place, witness.offset)) as records:
-                record = await anext(records, None)
-            return record is not None and witness == _witness_of(record)
+            counts = await ensure_topics(self._settings, ["readings"])
+        self._sender.partitions, witness = counts["readings"], self._witness
+        if witness and witness.partition >= counts["readings"]:
+            return False
         # A file of the first format names no record, so any of its subject's will do.
         _, subject = next(iter(self._positions))
-        async with aclosing(self._records(self._place(subject), None)) as records:
-            async for record in records:
-                if record.key == subject.encode():
-                    self._witness = _witness_of(record)
-                    self._save_soon()
-                    return True
+        place = TopicPartition(self._topic, witness.partition) if witness else self._place(subject)
+        try:
+            async with aclosing(self._records(place, witness.offset if witness else 0)) as records:
+                async for record in records:
+                    if witness:
+                        return witness == _witness_of(record)
+                    if record.key == subject.encode():
+                        self._witness = _witness_of(record)
+                        self._save_soon()
+                        return True
+        except SetupError:  # with no right to read, it is enough that the offset is there
+            return True
         return False
 
     async def _records(
-        self, place: TopicPartition, start: int | None
+        self, place: TopicPartition, start: int
     ) -> AsyncGenerator[ConsumerRecord, None]:
-        """From `start`, or from the oldest, to the present end."""
+        """From `start`, or from the oldest if that is later, to the present end."""
         with broker_errors(self._settings):
             async with open_consumer(self._settings, isolation_level="read_uncommitted") as reader:
                 reader.assign([place])
                 first = (await reader.beginning_offsets([place]))[place]
                 end = (await reader.end_offsets([place]))[place]
-                reader.seek(place, max(first, start or 0))
-                while (before := await reader.position(place)) < end:
-                    try:
-                        fetched = await reader.getmany(timeout_ms=READ_TIMEOUT_S * 1000)
-                    except OffsetOutOfRangeError:
-                        return
-                    if await reader.position(place) == before:
-                        raise BrokerError(f"Kafka at {self._settings.broker} does not answer")
-                    for record in fetched.get(place, ()):
+                reader.seek(place, max(first, start))
+                while await reader.position(place) < end:
+                    for record in (await reader.getmany(timeout_ms=1000)).get(place, ()):
                         yield record
 
 

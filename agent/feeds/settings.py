@@ -82,7 +82,11 @@ class NightscoutSettings(PollingSettings):
     def nightscout_accounts(self) -> list[Account]:
         if not self.nightscout:
             return []
-        return self._accounts(self.nightscout, self.nightscout_token, "VITALMEND_NIGHTSCOUT_TOKEN")
+        name = "VITALMEND_NIGHTSCOUT_TOKEN"
+        accounts = self._accounts(self.nightscout, self.nightscout_token, name)
+        if any("=" in (account.secret or "") for account in accounts):
+            raise InputError(f"{name} has a token for a subject that no site is named after")
+        return accounts
 
 
 class DexcomSettings(PollingSettings):

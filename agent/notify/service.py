@@ -47,6 +47,9 @@ class Notifications:
         self.clock_ms = clock_ms
         recipients = settings.recipients()
         self.pager = Pager(recipients, settings.remind_minutes * 60_000, saved)
+        if not recipients:  # nothing is followed, so what is open now would never be seen to end
+            for subject, _ in saved:
+                self.pager.forget(subject)
         self.couriers = [
             Courier(recipient, self.pager, clock_ms, self._write, request_commit)
             for recipient in recipients

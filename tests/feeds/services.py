@@ -130,6 +130,18 @@ async def command(*arguments, **variables):
         process.output, process.logs = (text.decode() for text in await process.communicate())
 
 
+async def logged(process, message):
+    """The next log entry with this message."""
+    earlier = []
+    async with asyncio.timeout(120):
+        async for line in process.stderr:
+            entry = json.loads(line) if line.startswith(b"{") else {}
+            if entry.get("message") == message:
+                return entry
+            earlier.append(line.decode())
+    raise AssertionError("the command ended:\n" + "".join(earlier))
+
+
 async def until(condition, limit_s=120):
     async with asyncio.timeout(limit_s):
         while not (result := condition()):  # noqa: ASYNC110

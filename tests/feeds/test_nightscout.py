@@ -179,6 +179,10 @@ async def test_one_wrong_token_raises_an_alarm_and_stops_nobody_else(site, sink)
         ({"nightscout": "a=127.0.0.1:1 b=127.0.0.1:2"}, "comma"),
         ({"nightscout": "a=127.0.0.1:1,b=127.0.0.1:1"}, "same address"),
         ({"nightscout": "a=127.0.0.1:1,a=127.0.0.1:2"}, "same subject"),
+        (
+            {"nightscout": "a=127.0.0.1:1,b=127.0.0.1:2", "nightscout_token": f"a=x,B={TOKEN}"},
+            "no site",
+        ),
         ({"dexcom": "anna"}, "VITALMEND_DEXCOM_PASSWORD"),
     ],
 )

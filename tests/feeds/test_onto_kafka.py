@@ -9,7 +9,7 @@ import aiohttp
 import pytest
 from hl7.mllp import open_hl7_connection
 
-from tests.feeds.services import DAY, NOW, PASSWORD, TOKEN, command
+from tests.feeds.services import DAY, NOW, PASSWORD, TOKEN, command, logged
 from tests.inputs.examples import obx, oru
 from vitalmend.agent.feeds import kafka_sink
 from vitalmend.agent.feeds.kafka_sink import open_kafka_sink
@@ -22,6 +22,7 @@ from vitalmend.agent.kafka import producer
 from vitalmend.agent.kafka.clients import open_admin
 from vitalmend.agent.kafka.embedded import EmbeddedBroker
 from vitalmend.agent.kafka.subscriber import subscribe
+from vitalmend.agent.kafka.topics import ensure_topics
 from vitalmend.stream.readings import InputError
 
 FIRST_FORMAT = Path(__file__).parent / "fixtures/state-format-1.json"
@@ -92,6 +93,20 @@ async def test_a_topic_that_was_deleted_is_made_and_filled_again(cluster, site, 
     await cluster.spread()
     assert await poll_once(cluster.settings, source, state) == 1
     assert await readings_on(cluster.settings, 1) == [("anna", 100)]
+
+
+async def test_a_feed_that_may_only_write_keeps_its_position(cluster, site, source, tmp_path):
+    await ensure_topics(cluster.settings, ["readings"])
+    rig = await cluster.user_with([("TOPIC", cluster.settings.topic("readings"), "WRITE")])
+    for minutes_ago in (5, 0):
+        site.upload(minutes_ago)
+        assert await poll_once(rig.settings, source, tmp_path / "feed.json") == 1
+    assert (
+        load_state(
+            tmp_path / "feed.json", rig.settings.topic("readings"), [(source.name, "anna")]
+        ).witness.offset
+        == 1
+    )
 
 
 async def test_a_feed_sends_again_after_kafka_gave_no_answer(kafka, site, source, monkeypatch):
@@ -168,8 +183,7 @@ async def test_the_dexcom_command(share):
 async def test_the_mllp_command():
     with EmbeddedBroker() as broker:
         async with command("feed", "mllp", "--mllp-port", 0, "--broker", broker.address) as process:
-            while "port" not in (line := json.loads(await process.stderr.readline())):
-                pass
+            line = await logged(process, message="listening for HL7")
             reader, writer = await open_hl7_connection("127.0.0.1", line["port"])
             writer.writeblock(oru(obx()).encode())
             assert (await reader.readmessage())["MSA.1"] == "AA"

@@ -1,12 +1,12 @@
 """`vitalmend notify` as a process, on the embedded broker or, with --kafka, on Apache Kafka."""
 
 import asyncio
-import json
 from contextlib import asynccontextmanager
 
 import aiohttp
+from pydantic import SecretStr
 
-from tests.feeds.services import command, until
+from tests.feeds.services import command, logged, until
 from tests.kafka.rig import Rig
 from tests.notify.people import MINUTE, SECRET, alert, now_ms
 from vitalmend.agent.kafka.embedded import EmbeddedBroker
@@ -18,15 +18,15 @@ from vitalmend.stream.time import moment
 
 @asynccontextmanager
 async def notifying(rig, webhook, **variables):
-    names = ("broker", "topic_prefix", "group", "partitions")
-    variables |= {name: str(getattr(rig.settings, name)) for name in names}
+    for name, value in rig.settings:
+        if value is not None:
+            variables[name] = (
+                value.get_secret_value() if isinstance(value, SecretStr) else str(value)
+            )
     flags = "--web-port", 0, "--session-timeout-s", 6, "--log-level", "debug"
     async with command("notify", *flags, notify=webhook.address(), **variables) as process:
-        async with asyncio.timeout(120):
-            entry, process.url = {}, None
-            while entry.get("message") != "following alerts":
-                entry = json.loads(await process.stderr.readline())
-                process.url = entry["url"] if entry["message"] == "listening" else process.url
+        process.url = (await logged(process, message="listening"))["url"]
+        await logged(process, message="following alerts")
         yield process
 
 
@@ -77,10 +77,7 @@ async def test_the_rights_in_the_manual_are_enough(cluster, webhook):
     alerts, state = map(cluster.settings.topic, ("alerts", "notifications"))
     rights = [("TOPIC", alerts, "READ"), ("TOPIC", state, "READ"), ("TOPIC", state, "WRITE")]
     rig = await cluster.user_with([*rights, ("GROUP", f"{cluster.settings.group}-notify", "READ")])
-    names = ("tls_ca_file", "sasl_mechanism", "sasl_username")
-    login = {name: str(getattr(rig.settings, name)) for name in names}
-    password = rig.settings.sasl_password.get_secret_value()
-    async with notifying(rig, webhook, sasl_password=password, **login):
+    async with notifying(rig, webhook):
         await publish(cluster, low("anna"))
         await saved(cluster, b'"told":{')
     assert webhook.titles() == ["URGENT: anna, very low glucose"]
