@@ -13,6 +13,7 @@ from ipaddress import IPv4Network, IPv6Network, ip_address
 import msgspec
 
 from vitalmend.agent.feeds.sink import Payload, Sink
+from vitalmend.agent.host.clock import clock_ms
 from vitalmend.stream.inputs.decoding import Decoder
 from vitalmend.stream.readings import MAX_MESSAGE_BYTES, Reading, UnusableError
 
@@ -79,7 +80,7 @@ class Listener:
 
     async def _store(self, message: bytes) -> UnusableError | None:
         """Returns the error that the sender should hear of, if there is one."""
-        entries = self._decoder.decode(message, None, time.time_ns() // 1_000_000)
+        entries = self._decoder.decode(message, None, clock_ms())
         readings = [entry for entry in entries if isinstance(entry, Reading)]
         errors = [entry for entry in entries if isinstance(entry, UnusableError)]
         payloads = [Payload(msgspec.json.encode(one), one.subject.encode()) for one in readings]

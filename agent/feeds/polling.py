@@ -15,6 +15,7 @@ from typing import NamedTuple, Protocol
 import msgspec
 
 from vitalmend.agent.feeds.sink import Payload, Position, Sink
+from vitalmend.agent.host.clock import clock_ms
 from vitalmend.stream.readings import Reading, UnusableError
 from vitalmend.stream.time import NEVER
 
@@ -172,7 +173,7 @@ async def follow(
     while True:
         problem, is_refusal = "it lists no readings", False
         try:
-            await poller.poll(time.time_ns() // 1_000_000)
+            await poller.poll(clock_ms())
         except OSError as error:  # the source's or the sink's
             problem, is_refusal = str(error), isinstance(error, SourceError) and error.is_refusal
             is_hopeless = is_refusal and not has_worked and not outlasts_refusal

@@ -8,7 +8,7 @@ from typing import Any, cast
 
 import faust
 from aiokafka import TopicPartition
-from faust.types import TP, StreamT
+from faust.types import TP
 from mode.threads import WorkerThread
 
 from vitalmend.agent.kafka.clients import open_consumer
@@ -52,14 +52,14 @@ def create_app(settings: KafkaSettings, group: str, host: KafkaHost) -> faust.Ap
     alerts = app.topic(settings.topic("alerts"), key_serializer="raw", value_serializer="raw")
 
     @app.agent(alerts, name="notify")
-    async def notify(stream: StreamT[bytes]) -> None:
+    async def notify(stream: faust.Stream[bytes]) -> None:
         async for event in stream.noack().events():
             await host.take(event)
 
     async def on_assigned(_: object, places: Set[TP], **__: Any) -> None:
         host.assign({place.partition for place in places})
 
-    app.on_partitions_assigned.connect(on_assigned, weak=False)
+    app.on_partitions_assigned.connect(cast(Any, on_assigned), weak=False)
     cast(Any, app.consumer)._thread.Worker = _DaemonThread
     return app
 

@@ -13,8 +13,9 @@ from contextlib import suppress
 import msgspec
 from faust.types import EventT
 
+from vitalmend.agent.host.clock import clock_ms
 from vitalmend.agent.kafka.clients import CLOSE_TIMEOUT_S, BrokerError, SetupError
-from vitalmend.agent.kafka.outbox import clock_ms, home_partition
+from vitalmend.agent.kafka.outbox import home_partition
 from vitalmend.agent.kafka.subscriber import subscribe
 from vitalmend.agent.kafka.topics import existing_topics
 from vitalmend.agent.notify.pager import KEEP_OVER_MS
@@ -43,7 +44,7 @@ class KafkaHost:
         self.notifications = Notifications(settings, {}, self._work.set)
         self.stalled = asyncio.Event()  # the topic grows, and Faust brings nothing
         self._settings, self._state = settings, state
-        self._unsaved: list[EventT] = []
+        self._unsaved: list[EventT[bytes]] = []
         self._saving = asyncio.Lock()
         self._assigned: Set[int] | None = None  # set while its state is still to be loaded
         self._partitions: Set[int] = set()
@@ -73,7 +74,7 @@ class KafkaHost:
         with suppress(BrokerError, TimeoutError):
             await asyncio.wait_for(self._save(), CLOSE_TIMEOUT_S)
 
-    async def take(self, event: EventT) -> None:
+    async def take(self, event: EventT[bytes]) -> None:
         await self._loaded.wait()
         message = event.message
         self._heard_s[message.partition] = time.monotonic()

@@ -126,7 +126,7 @@ class Pager:
 
     def row(self, key: Key) -> bytes | None:
         event = self._events.get(key[0], {}).get(key[1])
-        return event and msgspec.json.encode(event)
+        return msgspec.json.encode(event) if event else None
 
     def _event_for(self, alert: Alert, now_ms: int) -> Event | None:
         """None for a repeat of an older message, and for the end of what was never seen open."""

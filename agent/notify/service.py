@@ -13,6 +13,7 @@ from itertools import count
 
 import msgspec
 
+from vitalmend.agent.host import clock
 from vitalmend.agent.notify.courier import Courier
 from vitalmend.agent.notify.event import Event, Reason, has_passed
 from vitalmend.agent.notify.heartbeat import beat
@@ -30,17 +31,13 @@ PRUNE_EVERY_MS = 3_600_000
 UNREACHABLE_AFTER_MS = 5 * 60_000  # the heartbeat stops once a message has failed for this long
 
 
-def wall_clock_ms() -> int:
-    return time.time_ns() // 1_000_000
-
-
 class Notifications:
     def __init__(
         self,
         settings: NotifySettings,
         saved: Mapping[Key, bytes],
         request_commit: Callable[[], None],
-        clock_ms: Callable[[], int] = wall_clock_ms,
+        clock_ms: Callable[[], int] = clock.clock_ms,
     ) -> None:
         self.settings = settings
         self.page_url: str | None = None  # where the host listens; the setting overrides it

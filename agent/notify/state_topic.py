@@ -6,7 +6,8 @@ from collections.abc import Mapping
 import msgspec
 from aiokafka import TopicPartition
 
-from vitalmend.agent.kafka.outbox import Outbox, Record, clock_ms, home_partition
+from vitalmend.agent.host.clock import clock_ms
+from vitalmend.agent.kafka.outbox import Outbox, Record, home_partition
 from vitalmend.agent.kafka.producer import Producer
 from vitalmend.agent.kafka.settings import KafkaSettings
 from vitalmend.agent.kafka.subscriber import subscribe

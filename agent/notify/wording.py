@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from vitalmend.agent.notify.event import URGENT, Event, Reason
 from vitalmend.stream.messages import Alert
-from vitalmend.stream.signals import MG_DL, MMOL_L, in_unit, to_mg_dl
+from vitalmend.stream.signals import GLUCOSE, SIGNALS, UNITS, in_unit, to_level
 from vitalmend.stream.text import printable
 from vitalmend.stream.time import milliseconds
 
@@ -40,16 +40,6 @@ _KINDS = {
     "sources_disagree": "{signal} sensors disagree",
     "feed_late": "{signal} readings come late",
     AGENT_FAULT: "monitoring is impaired",
-}
-_SIGNALS = {
-    "map": "mean pressure",
-    "map_cuff": "mean cuff pressure",
-    "sbp": "systolic pressure",
-    "dbp": "diastolic pressure",
-    "sbp_cuff": "systolic cuff pressure",
-    "dbp_cuff": "diastolic cuff pressure",
-    "resp_rate": "breathing rate",
-    "spo2": "SpO2",
 }
 _BOUNDS: dict[str | None, str] = {"below_range": "under ", "above_range": "over "}
 # Only a recovery is good news, and no other ending may read like one.
@@ -89,7 +79,8 @@ def message_about(
             lines.insert(0, "This alert ended before the message could be sent.")
         elif tone == "info" and not cause:
             lead = "Ended"
-        lines += filter(None, [cause, still_open and f"Still open: {', '.join(still_open)}."])
+        lines += [cause] if cause else []
+        lines += [f"Still open: {', '.join(still_open)}."] if still_open else []
         title = f"{lead}: {title_of(event)}"
     else:
         is_urgent = event.rank == URGENT and event.is_urgent
@@ -154,18 +145,15 @@ def _course(event: Event, unit: str | None) -> str:
 
 
 def _signal(alert: Alert) -> str:
-    return _SIGNALS.get(alert.signal, alert.signal.replace("_", " "))
-
-
-def _converted(alert: Alert, value: float, unit: str | None) -> tuple[float, str]:
-    if alert.signal != "glucose" or unit in (None, alert.unit):
-        return value, alert.unit
-    return (in_unit(value, MMOL_L), MMOL_L) if unit == MMOL_L else (to_mg_dl(value), MG_DL)
+    return SIGNALS[alert.signal].label.lower() if alert.signal in SIGNALS else alert.signal
 
 
 def _level(alert: Alert, value: float, unit: str | None) -> str:
-    value, unit = _converted(alert, value, unit)
-    digits = 1 if unit == MMOL_L or alert.signal == "temperature" else 0
+    if unit and unit != alert.unit and alert.signal == GLUCOSE.name:
+        value = in_unit(to_level(value, alert.unit), unit)
+    else:
+        unit = alert.unit
+    digits = UNITS[unit].decimals if unit in UNITS else 1
     return f"{value:.{digits}f}{'' if unit.startswith(('/', '%')) else ' '}{unit}"
 
 
