@@ -118,7 +118,8 @@ class Box:
             return dict(self.writer.saved(FEED + feed, subject)).get(subject, {})
 
     async def configure(self, subject: str, settings: SubjectSettings | None) -> None:
-        """Raises `OSError` if the settings are not on disk."""
+        """Raises `UnusableError` for bad settings, and `OSError` if they are not on disk."""
+        self.host.engine.config.check(settings)
         await self._restored.wait()
         async with self._turn:
             await self.host.configure({subject: settings})
@@ -157,13 +158,18 @@ class Box:
 
     def _restore(self, settings: Mapping[str, SubjectSettings]) -> Step:
         engine = self.host.engine
-        steps.configure(engine, settings)
+        if refused := steps.configure(engine, settings).output.rejected:
+            log.error(
+                "these subjects' settings clash with the agent's, and are not used: see `rejected`",
+                extra={"subjects": len(refused)},
+            )
         try:
             step = steps.restore(engine, self.writer.saved(ENGINE))
         except NewerFormatError as error:
             raise InputError(f"cannot read the store: {error}") from None
         # The engine repeats what a crash may have kept from going out. Here none can have.
         step.output.alerts = [one for one in step.output.alerts if one.subject in step.changes]
+        step.output.rejected += refused
         return step
 
     async def _round(self) -> bool:

@@ -166,6 +166,16 @@ async def test_a_subjects_settings_take_effect_and_outlast_a_restart(home):
         assert set((await home.call("GET", "subjects"))[1]) == {"a/b"}
 
 
+async def test_thresholds_that_cross_the_agents_are_refused_then_or_later(home):
+    own = {"thresholds": {"hyper_l1": 100}}
+    async with home.serving():
+        assert (await home.call("PUT", "subjects/ann", own))[0] == 200
+    async with home.serving(thresholds="hypo_l1=110"):
+        assert (await home.call("PUT", "subjects/bob", own))[0] == 422
+    rejected = [(one["subject"], one["reason"]) for one in home.stored("rejected")]
+    assert rejected == [("ann", "invalid_settings")]
+
+
 async def test_a_feeds_position_is_saved_with_the_last_of_its_readings(home):
     week = [Payload(json.dumps(one).encode(), None) for one in history("ann", home.now, 9000, 60)]
     seen = []
