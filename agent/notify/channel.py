@@ -1,7 +1,10 @@
 """Sends messages to one recipient through Apprise."""
 
 import asyncio
+import importlib
 import re
+import tempfile
+from typing import Any
 
 from vitalmend.agent.blocking import in_own_thread, mute_logs
 from vitalmend.agent.notify.recipients import NOTIFY_VARIABLE, Recipient
@@ -12,12 +15,25 @@ SEND_TIMEOUT_S = 60  # Apprise's own timeouts are far shorter; this is for a ser
 
 _HTTP_STATUS = re.compile(r"error=([1-5]\d\d)\b")
 
+_COMMON_SERVICES = {
+    "discord": "discord.NotifyDiscord",
+    "gotify": "gotify.NotifyGotify",
+    "hassio": "home_assistant.NotifyHomeAssistant",
+    "json": "custom_json.NotifyJSON",
+    "mailto": "email.NotifyEmail",
+    "ntfy": "ntfy.NotifyNtfy",
+    "pover": "pushover.NotifyPushover",
+    "tgram": "telegram.NotifyTelegram",
+    "twilio": "twilio.NotifyTwilio",
+}
+
 
 class Channel:
     def __init__(self, recipient: Recipient) -> None:
-        import apprise  # it loads all its services, which takes time and memory
+        import apprise
 
         mute_logs("apprise")
+        _load_service(recipient.url.partition("://")[0].lower())
         self._apprise = apprise.Apprise(asset=apprise.AppriseAsset(async_mode=False))
         if not self._apprise.add([recipient.url]):
             raise InputError(
@@ -44,3 +60,21 @@ class Channel:
         if status := _HTTP_STATUS.search(account):
             return f"HTTP {status[1]}"
         return "no connection" if "connection error" in account.lower() else "not accepted"
+
+
+def _load_service(scheme: str) -> None:
+    """Left alone, Apprise imports all its services, which costs a small box 12 MB."""
+    import apprise
+
+    services: Any = apprise.plugins.N_MGR
+    if services and scheme in services:
+        return
+    module, _, name = _COMMON_SERVICES.get(scheme.removesuffix("s"), "").partition(".")
+    try:
+        service = getattr(importlib.import_module(f"apprise.plugins.{module}"), name)
+        if not services:
+            with tempfile.TemporaryDirectory() as no_services:
+                services.load_modules(no_services)
+        services.add(service)
+    except (ImportError, AttributeError, OSError):
+        services.unload_modules()  # it then loads them all when it is next asked for one

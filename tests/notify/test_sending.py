@@ -1,6 +1,8 @@
 """The running service: real Apprise, a webhook on loopback, and the page's routes."""
 
 import asyncio
+import subprocess
+import sys
 from contextlib import asynccontextmanager
 
 import pytest
@@ -162,6 +164,29 @@ def test_a_url_that_apprise_cannot_use_is_refused_at_the_start():
     with pytest.raises(InputError, match="URL 2") as refusal:
         Notifications(NotifySettings(notify=f"json://127.0.0.1/ nosuch://{SECRET}"), {}, None)
     assert SECRET not in str(refusal.value)
+
+
+def test_a_common_service_loads_alone_and_any_other_still_loads():
+    """Nothing is sent: the URLs are only parsed."""
+    script = """
+import sys
+from vitalmend.agent.notify.channel import Channel
+from vitalmend.agent.notify.recipients import recipients_in
+for urls in sys.argv[1:]:
+    channels = [Channel(recipient) for recipient in recipients_in(urls)]
+    print("apprise.plugins.matrix" in sys.modules)
+"""
+    common = (
+        "jsons://127.0.0.1/ ntfy://127.0.0.1/topic gotify://127.0.0.1/key hassio://127.0.0.1/key "
+        "mailtos://me:word@127.0.0.1?from=me@example.org pover://user@key tgram://1:key/2 "
+        f"discord://{'1' * 24}/{'k' * 64} twilio://AC{'a' * 32}:key@15555550100/15555550101"
+    )
+    run = subprocess.run(
+        [sys.executable, "-c", script, common, "form://127.0.0.1/ json://127.0.0.1/"],
+        capture_output=True,
+        text=True,
+    )
+    assert run.stdout.split() == ["False", "True"], run.stderr
 
 
 async def test_the_test_message_needs_no_broker_and_shows_no_url(webhook):
