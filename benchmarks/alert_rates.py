@@ -1,6 +1,6 @@
 """Alerts per patient-day under the default settings, on the public recordings.
 
-    python benchmarks/alert_rates.py ../shared/data
+    python -m benchmarks.alert_rates ../shared/data
 
 Plays each recording through the engine and prints Markdown tables. An alert counts once, however
 many messages it took, and not at all if it was retracted.
@@ -28,7 +28,8 @@ GROUPS = {
     "Mostly no diabetes": ["big_ideas", "colas2019", "hall2018", "mss_phillips2023"],
     "ICU": ["challenge2009"],
 }
-SOON = (timedelta(minutes=5), timedelta(minutes=15), timedelta(minutes=30))
+SEVERITIES = ("info", "warning", "urgent")
+SOON = (timedelta(minutes=15), timedelta(minutes=30))
 
 
 @dataclass
@@ -36,6 +37,7 @@ class Tally:
     subjects: int = 0
     minutes: Counter[str] = field(default_factory=Counter)  # measured, by signal
     alerts: list[Alert] = field(default_factory=list)  # the last revision of each
+    pages: list[Alert] = field(default_factory=list)
 
     def play(self, path: Path, engine: Engine, days: int) -> None:
         readings = read_files([path]).readings
@@ -45,13 +47,27 @@ class Tally:
         for series in clean(recording)[0]:
             self.minutes[series.signal] += int(series.cadences.sum())
         newest: dict[str, Alert] = {}
+        paged: dict[str, int] = {}
         for batch in recording.batches():
-            newest |= {alert.id: alert for alert in engine.process(batch, None).alerts}
+            alerts = engine.process(batch, None).alerts
+            newest |= {alert.id: alert for alert in alerts}
+            self.pages += pages_of(alerts, paged)
         self.alerts += newest.values()
 
 
+def pages_of(alerts: list[Alert], paged: dict[str, int] | None = None) -> list[Alert]:
+    """By the documented rule: once for an event, and again only when it gets worse."""
+    paged, pages = {} if paged is None else paged, []
+    for alert in alerts:
+        severity = SEVERITIES.index(alert.severity)
+        if alert.live and severity > paged.get(alert.event, 0):
+            paged[alert.event] = severity
+            pages.append(alert)
+    return pages
+
+
 def name_of(alert: Alert) -> str:
-    detail = alert.metric or (alert.signal if alert.kind in ("no_data", "signal_suspect") else "")
+    detail = alert.metric or (alert.signal if alert.kind == "signal_suspect" else "")
     return f"`{alert.kind}`" + (f", {detail}" if detail else "")
 
 
@@ -91,6 +107,9 @@ def print_rates(tallies: dict[str, Tally]) -> None:
         click.echo(f"{group}: {tally.subjects} recordings; measured days: {days}\n")
         for name, alerts in by_name(standing(tally.alerts)).items():
             rates[name][group] = f"{sum(1440 / tally.minutes[a.signal] for a in alerts):.2f}"
+        rates["Pages, by the rule"][group] = (
+            f"{len(tally.pages) * 1440 / max(tally.minutes.values()):.2f}"
+        )
     rows = [[name, *(rates[name].get(group, "") for group in tallies)] for name in sorted(rates)]
     print_table(["Per patient-day", *tallies], rows)
 
@@ -98,11 +117,13 @@ def print_rates(tallies: dict[str, Tally]) -> None:
 def print_flapping(alerts: list[Alert]) -> None:
     rows = []
     for name, own in by_name(alerts).items():
+        if own[0].kind == "burden":
+            continue
         kept = standing(own)
         between = pauses(kept)
         counts = [
             *(sum(pause < limit for pause in between) for limit in SOON),
-            sum(alert.probability is not None and alert.probability < 1 for alert in kept),
+            sum(alert.filled_minutes > 0 and alert.probability < 1 for alert in kept),
             len(own) - len(kept),
         ]
         rows.append([name, f"{len(own):,}", *(f"{count / len(own):.1%}" for count in counts)])
@@ -115,12 +136,12 @@ def print_flapping(alerts: list[Alert]) -> None:
 @click.option("--days", default=30, show_default=True, help="From the start of each recording.")
 def main(data: Path, days: int) -> None:
     settings = EngineSettings()
-    filler = settings.build_filler()
+    models = settings.build_filler(), None, settings.build_forecaster()
     tallies = {group: Tally() for group in GROUPS}
     for group, names in GROUPS.items():
         for name in names:
             click.echo(name, err=True)
-            engine = Engine(settings.engine_config(), filler, None)
+            engine = Engine(settings.engine_config(), *models)
             folder = data / ("icu" if group == "ICU" else "cgm")
             tallies[group].play(folder / f"{name}.parquet", engine, days)
     print_rates(tallies)

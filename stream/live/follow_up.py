@@ -82,10 +82,10 @@ class FollowUp:
                 history, rules, revised.since, revised.until, late, foreseen
             )
         self._publish(stream, changes)
-        if is_news:
-            self._outlast_notices(stream)
         if revised.beside_another is not None:
             sensor_checks.compare_sources(stream, self.pager, revised.beside_another)
+        if is_news:
+            self._outlast_notices(stream)
         if revised.burden_since is None or not history.points:
             return
         self._hourly.add_days(stream, revised.burden_since, revised.until + DAY_MS)

@@ -5,6 +5,7 @@ from datetime import timedelta
 from functools import cache
 from itertools import groupby
 
+from benchmarks.alert_rates import pages_of
 from tests.alerts.bedside import shipped_filler
 from tests.engine import scenarios
 from tests.engine.scenarios import at, ms, reading
@@ -12,8 +13,6 @@ from vitalmend.agent.settings.engine import EngineSettings
 from vitalmend.stream.live.engine import Engine
 from vitalmend.stream.messages import TOPIC_TYPES
 from vitalmend.stream.readings import Arrival, position_of
-
-SEVERITIES = ("info", "warning", "urgent")
 
 
 @cache
@@ -101,14 +100,7 @@ class Worker:
         return Counter(alert.kind for alert in self.live() if alert.kind != "burden")
 
     def pages(self):
-        """By the documented rule: once for an event, and again only when it gets worse."""
-        paged, pages = {}, []
-        for alert in self.messages["alerts"]:
-            severity = SEVERITIES.index(alert.severity)
-            if alert.live and severity > paged.get(alert.event, 0):
-                paged[alert.event] = severity
-                pages.append(alert)
-        return pages
+        return pages_of(self.messages["alerts"])
 
     def urgent_pages(self):
         return [alert for alert in self.pages() if alert.severity == "urgent"]
