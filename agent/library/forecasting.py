@@ -8,7 +8,6 @@ from vitalmend.agent.library.given import Data, Given, Out, PathsOrPolars, Table
 from vitalmend.agent.library.models import kept
 from vitalmend.agent.library.options import FillOptions, FillSettings, input_errors, settings_from
 from vitalmend.agent.settings.engine import ModelSettings
-from vitalmend.models.forecast.runner import GlucoseForecaster
 from vitalmend.stream.offline.forecasts import forecast_table
 
 if TYPE_CHECKING:
@@ -31,11 +30,7 @@ def forecast(
     a path or a binary file, the table is written there as CSV.
     """
     settings = settings_from(FillSettings, options)
-    forecaster = kept(_build_forecaster, settings)
+    forecaster = kept(ModelSettings.build_forecaster, settings)
     given = Given(data, settings, options.get("on_note"))
     table = forecast_table(given.series(), forecaster, settings.profile, settings.thresholds)
     return given.table_or_csv(table, out)
-
-
-def _build_forecaster(settings: ModelSettings) -> GlucoseForecaster:
-    return GlucoseForecaster(settings.device, settings.model_dir)

@@ -62,15 +62,18 @@ class Given:
 
     def groups(self) -> Iterator[Cleaned]:
         """A few subjects at a time, so that a large cohort is never in memory at once."""
-        usable = False
+        usable, on_standby = False, 0
         groups = read_in_groups(self._inputs, self._options, values=_VALUES_PER_GROUP)
         for recording in map(self._noted, groups):
             series, unusable = clean(recording)
             rejected = recording.rejected + unusable
             self._skipped.add(rejected)
             usable |= bool(series)
+            on_standby += sum(one.on_standby for one in series)
             yield Cleaned(recording, series, rejected)
         self._explain_skipped()
+        if on_standby:
+            self.note(f"left out a second sensor's readings, where another led: {on_standby:,}")
         if not usable:
             raise self._nothing_usable()
 

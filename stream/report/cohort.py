@@ -74,7 +74,7 @@ def build_cohort(
     def with_skipped(report: Report) -> Report:
         # A row that names nobody may have been anyone's in its file.
         places = product((report.subject, None), files[report.subject])
-        counts = sum((skipped[place] for place in places), Counter[str]())
+        counts = sum((skipped[place] for place in places), Counter(report.skipped))
         return replace(report, skipped=dict(counts.most_common()))
 
     reports = [with_skipped(report) for one in sorted(people, key=_worst_first) for report in one]

@@ -111,6 +111,8 @@ class Reporter:
         points = points_between(context, start, end)
         episodes = episodes_of(readings_between(series, start, end), points, rules)
         report = self._stretch(series, rules, context, episodes, start, end)
+        if series.on_standby:
+            report = replace(report, skipped={"second_sensor": series.on_standby})
         if report.signal.cgm:
             report = replace(report, review=_review(report, context, episodes))
         if self.with_charts:

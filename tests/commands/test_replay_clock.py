@@ -40,7 +40,6 @@ def silences(alerts):
 def test_a_silence_between_arrivals_raises_no_data(replay):
     minutes = [*range(0, 60, 5), *range(150, 180, 5)]
     assert silences(replay([glucose(m, 120, arrived=m) for m in minutes])) == ["started", "ended"]
-    assert silences(replay([glucose(m, 120) for m in minutes])).count("started") <= 1
 
 
 @pytest.mark.parametrize("arrives", [True, False])

@@ -155,3 +155,16 @@ def test_an_interval_holds_the_missing_time_and_is_shown(table, report, run):
     (reason,) = report(table(near, 15))["review"]
     assert reason.startswith("time in range is 71.9% (target over 70%), and the missing time may")
     assert report(table([80] * 9, 1, signal="map"))["interval"] is None
+
+
+def test_a_second_sensors_readings_are_counted_as_left_out(tmp_path, run):
+    rows = [
+        f"2027-01-04T{minute // 60:02}:{minute % 60:02},{'ab'[minute % 5 > 0]},{100 + minute % 5}"
+        for minute in range(600)
+        if minute % 5 in (0, 2)
+    ]
+    (path := tmp_path / "two.csv").write_text("\n".join(["time,source,glucose", *rows]))
+    result = run(path, "--json")
+    (one,) = json.loads(result.stdout)
+    assert (one["measured"]["mean"], one["skipped"]) == (100, {"second_sensor": 120})
+    assert "second sensor's readings, where another led: 120" in result.stderr

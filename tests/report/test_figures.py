@@ -1,4 +1,5 @@
 import json
+import re
 from collections import Counter
 
 import numpy as np
@@ -135,3 +136,19 @@ def test_tight_range_risk_and_day_to_day_variability(table, report, every):
         "conga": np.diff(days).std(),
     }
     assert {name: measured[name] for name in expected} == pytest.approx(expected, rel=0.003)
+
+
+@pytest.mark.parametrize(
+    ("signal", "usual", "bad", "every", "kind", "shown"),
+    [
+        ("spo2", 97, 78, 1, "desaturation", "Time at or below 91 +60 min"),
+        ("sbp", 120, 85, 1, "low_systolic", "Time at or below 90 +60 min"),
+        ("sbp_cuff", 120, 230, 15, "high_systolic", "Time at or above 220 +60 min"),
+        ("temperature", 98.6, 103, 60, "fever", "Time at or above 102.4 +60 min"),
+    ],
+)
+def test_a_wards_other_signals(table, run, report, signal, usual, bad, every, kind, shown):
+    hours = usual, usual, bad, usual, usual
+    path = table([value for value in hours for _ in range(60 // every)], every, signal=signal)
+    assert report(path)["measured"]["episodes"][kind] == 1
+    assert re.search(shown, run(path).stdout)
