@@ -39,8 +39,6 @@ def describe_episodes(stream: Stream, columns: Columns) -> list[Episode]:
     for alert in published.episodes(stream):
         rule, start = rule_of(stream, alert), milliseconds(alert.start)
         end = milliseconds(alert.end) if alert.end else None
-        if end is None and alert.state == "ended":
-            end = stream.newest
         episodes.append(
             Episode(
                 alert.id,

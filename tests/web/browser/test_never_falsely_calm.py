@@ -121,7 +121,6 @@ async def test_the_cursor_finds_no_value_where_there_is_none(screen):
     await expect(screen("#charts .tip")).to_contain_text("110 mg/dL measured")
 
 
-@pytest.mark.skip(reason="the engine does not keep what it published yet")
 async def test_episodes_stay_as_they_were_published_when_a_threshold_moves(screen):
     await screen.feed({"ann": [*STEADY, *[65] * 4, *STEADY, *[80] * 4, *STEADY]})
     await screen.open(subject="ann")
