@@ -30,7 +30,8 @@ def test_hourly_charting_has_one_episode_each_and_no_silence_once_its_pace_is_pl
 def test_mmol_sent_to_nightscout_is_a_fault_and_no_low(tmp_path):
     path = tmp_path / "site.json"
     path.write_text(json.dumps([entry(sgv, 5 * n) for n, sgv in enumerate([13.3, 14, 15.2])]))
-    assert kinds(path) == ["data_fault"]
+    with pytest.warns(UserWarning, match="wrong_unit"):
+        assert kinds(path) == ["data_fault"]
 
 
 def test_an_hl7_correction_to_a_low_raises_it(tmp_path):

@@ -62,11 +62,11 @@ def test_fhir_as_ndjson(read):
 
 def test_overlapping_exports_of_one_subject_merge(tmp_path, read_paths):
     (tmp_path / "one.json").write_text(json.dumps([entry(101, 5), entry(100, 0)]))
-    rows = [("2027-01-02T08:05:00", "EGV", 101, 300), ("2027-01-02T08:10:00", "EGV", 102, 600)]
+    rows = [(f"2027-01-02T08:{5 * n:02}:00", "EGV", 100 + n, 300 * n) for n in range(1, 5)]
     (tmp_path / "two.csv").write_text(clarity(*rows))
     assert set(read_paths(tmp_path).subjects) == {"one", "two"}
     (series,), _ = clean(read_paths(tmp_path, subject="anna").recording)
-    assert (series.subject, list(series.levels)) == ("anna", [100, 101, 102])
+    assert (series.subject, list(series.levels)) == ("anna", [100, 101, 102, 103, 104])
 
 
 def test_two_peoples_files_of_one_name_are_not_merged(tmp_path, read_paths):
