@@ -10,6 +10,7 @@ import random
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping
+from contextlib import nullcontext
 from typing import NamedTuple, Protocol
 
 import msgspec
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 FIRST_RETRY_S, LONGEST_RETRY_S, LONGEST_ASKED_WAIT_S = 1.0, 120.0, 900.0
 FIRST_READING_WITHIN_S = 300
 SWEEP_EVERY_MS = 15 * 60_000  # the whole span is read again, for phones that were offline
+_LONG_HISTORY = 500  # records
 _ROW_MS = 3_600_000
 
 Sent = dict[float, frozenset[str]]  # the marks of the records at each date
@@ -60,7 +62,11 @@ class Source(Protocol):
 
 
 class Poller:
-    def __init__(self, source: Source, subject: str, sink: Sink) -> None:
+    def __init__(
+        self, source: Source, subject: str, sink: Sink, turn: asyncio.Lock | None = None
+    ) -> None:
+        """Pollers that share `turn` send long histories one at a time, which saves memory."""
+        self._turn = turn or asyncio.Lock()
         self.source, self.subject = source, subject
         self._sink = sink
         self.has_readings = False
@@ -81,7 +87,8 @@ class Poller:
             for date, records in sorted(listed.items())
             if records.keys() != sent.get(date)
         }
-        count = await self._send(changed, sent, rows, now_ms) if changed else 0
+        async with self._turn if len(changed) > _LONG_HISTORY else nullcontext():
+            count = await self._send(changed, sent, rows, now_ms) if changed else 0
         if sweeps:
             self._swept_ms = now_ms
         return count

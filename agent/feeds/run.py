@@ -38,10 +38,11 @@ async def run_feeds(settings: FeedSettings, sink: Sink, alarm: Alarm) -> None:
     """Runs until cancelled. One feed's failure raises an alarm, and stops no other."""
     async with aiohttp.ClientSession() as session:
         followed = nightscout_sources(settings, session) + dexcom_sources(settings)
+        turn = asyncio.Lock()
         jobs = [] if settings.mllp_port is None else [mllp_listener(settings, sink)]
         jobs += [
             follow(
-                Poller(source, subject, sink),
+                Poller(source, subject, sink, turn),
                 settings.interval_s,
                 number=number,
                 outlasts_refusal=True,

@@ -47,7 +47,7 @@ class Event(msgspec.Struct, omit_defaults=True):
     subject: str
     key: str
     heard_ms: int  # when its last alert came
-    alerts: dict[str, Alert] = {}  # the open ones, and one that ended at the paged severity
+    alerts: dict[str, Alert] = {}  # the open ones, and the first, worst and last that have ended
     revisions: dict[str, int] = {}
     rank: int = 0  # the highest severity at which it has been live
     told: dict[str, Told] = {}  # by recipient
@@ -101,8 +101,10 @@ class Event(msgspec.Struct, omit_defaults=True):
     def _drop_ended(self, keep: Alert) -> None:
         ended = [alert for alert in self.alerts.values() if not is_open(alert)]
         worst = max(ended, key=lambda alert: (rank_of(alert), alert.start), default=None)
+        measured = (alert for alert in ended if alert.kind != "low_soon")
+        first = min(measured, key=lambda alert: alert.start, default=None)
         for alert in ended:
-            if alert is not worst and alert is not keep:
+            if alert not in (worst, first, keep):
                 del self.alerts[alert.id]
 
     def is_closed(self, now_ms: int) -> bool:

@@ -41,6 +41,7 @@ _KINDS = {
     "feed_late": "{signal} readings come late",
     AGENT_FAULT: "monitoring is impaired",
 }
+_NO_READINGS = ("no_data", "signal_suspect", "data_fault")
 _BOUNDS: dict[str | None, str] = {"below_range": "under ", "above_range": "over "}
 # Only a recovery is good news, and no other ending may read like one.
 _ENDINGS: dict[str | None, tuple[str, str]] = {
@@ -72,7 +73,7 @@ def message_about(
     if reason in ("all_clear", "missed"):
         last = event.latest
         lead, cause = _ENDINGS.get(last.end_reason or last.state, _ENDINGS["recovered"])
-        still_open = [name_of(other.headline) for other in others]
+        still_open = [name_of(one.headline) for one in others if one.headline.kind != "burden"]
         tone: Tone = "info" if cause or still_open else "success"
         if reason == "missed":
             lead, tone = "Missed", "warning"
@@ -117,7 +118,9 @@ def facts_of(event: Event, now_ms: int, unit: str | None) -> Iterator[str]:
         value = _BOUNDS.get(latest.last_status, "") + _level(latest, latest.last_value, unit)
         age = _age_minutes(latest, now_ms)
         parts = value, _trend(latest, unit), f"{_span(age)} ago" if age else "just now"
-        yield _capital(f"{_signal(latest)} {', '.join(filter(None, parts))}.")
+        is_lost = alert.kind in _NO_READINGS and event.over_ms is None
+        lead = "The last usable reading was" if is_lost else _capital(_signal(latest))
+        yield f"{lead} {', '.join(filter(None, parts))}."
     if alert.kind == "low_soon":
         when = f" at about {_clock(alert, alert.expected_at)}" if alert.expected_at else ""
         if event.over_ms is None:

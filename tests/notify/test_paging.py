@@ -6,7 +6,8 @@ from tests.notify.people import MINUTE, START, alert
 from vitalmend.agent.notify.pager import Pager
 from vitalmend.agent.notify.recipients import recipients_in
 from vitalmend.agent.notify.wording import message_about
-from vitalmend.stream.readings import InputError
+from vitalmend.agent.worker.settings import AgentSettings
+from vitalmend.stream.readings import Arrival, InputError, Reading, position_of
 from vitalmend.stream.time import moment
 
 LOW = ("anna", "anna/low")
@@ -59,6 +60,25 @@ def test_a_low_is_one_message_another_when_it_worsens_and_an_all_clear(home):
     assert home.step(after=60) == []
     home.step(after=24 * 60)
     assert home.rows == {}
+
+
+def test_a_night_through_the_engine_with_the_shipped_models(home):
+    engine, titles = AgentSettings().build_engine(), []
+    evening = [130 + slot % 5 for slot in range(48)]
+    night = [*range(126, 47, -6), 46, 50, *range(58, 130, 6)]
+    for slot, value in enumerate(evening + night):
+        now = START + 5 * slot * MINUTE
+        reading = Reading("anna", "glucose", moment(now), value)
+        output = engine.process([Arrival(reading, position_of(slot), "test", slot)], now)
+        titles += home.step(*output.alerts, *engine.tick(now).alerts, after=5 * bool(slot))
+        if home.messages and "URGENT" in titles[-1]:
+            assert f"Glucose {value} mg/dL, falling by" in home.messages[0].body
+            home.pager.acknowledge(*home.pager.active)
+    assert titles == [
+        "Warning: anna, low glucose expected",
+        "Worse, URGENT: anna, very low glucose",
+        "All clear: anna, very low glucose",
+    ]
 
 
 def test_a_message_gives_the_value_trend_age_and_link_in_the_readers_unit():
