@@ -50,6 +50,10 @@ class _Sender:
         self.acknowledged.append(self.unanswered)
         self.unanswered = next(self._messages)
 
+    async def until_acknowledged(self, more: int) -> None:
+        count = len(self.acknowledged) + more
+        await until(lambda: len(self.acknowledged) >= count)
+
     async def send_until_killed(self) -> None:
         with suppress(aiohttp.ClientError):
             while True:
@@ -66,13 +70,14 @@ async def trial(kills: int, seed: int, folder: Path) -> dict[str, float]:
         sender, copied, done = _Sender(server), 0, 0
         while done < kills:
             sending = asyncio.create_task(sender.send_until_killed())
-            await asyncio.sleep(chance.uniform(0, 0.25))
+            await sender.until_acknowledged(chance.randrange(8))
+            await asyncio.sleep(chance.uniform(0, 0.03))
             await server.kill()
             await sending
             done += 1
             if done % 8 == 1 and done < kills:
                 await server.launch()
-                await asyncio.sleep(chance.uniform(0, 1.5))
+                await asyncio.sleep(chance.uniform(0.6, 1) * server.start_s)
                 await server.kill()
                 done += 1
             await server.start()

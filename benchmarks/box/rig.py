@@ -101,6 +101,7 @@ class Server:
 
     async def start(self) -> None:
         """Returns once it is ready."""
+        started = time.perf_counter()
         await self.launch()
         assert self._child.stderr
         lines = []
@@ -109,6 +110,7 @@ class Server:
             entry = json.loads(line) if line.startswith(b"{") else {}
             self.url = entry.get("url", self.url)
             if entry.get("message") == "ready":
+                self.start_s = time.perf_counter() - started
                 self._log = asyncio.create_task(self._child.stderr.read())
                 return
         raise RuntimeError("serve did not start:\n" + "".join(lines))

@@ -31,9 +31,9 @@ async def measure(every_s: int, idle_s: float, folder: Path) -> dict[str, float]
                 await server.store_readings(week[start : min(start + 2016, len(week) - per_day)])
         loading_mb = server.peak_mb
         await server.stop()
-        size, started = _size_mb(folder), time.perf_counter()
+        size = _size_mb(folder)
         await server.start()
-        ready_s, ready_cpu_s = time.perf_counter() - started, server.cpu_s
+        ready_s, ready_cpu_s = server.start_s, server.cpu_s
         written_mb = server.written_mb
         for moment in zip(*(week[-per_day:] for week in weeks), strict=True):
             for reading in moment:
