@@ -14,6 +14,7 @@ from vitalmend.agent.host.records import Batch, PlainRecord, Record, subjects_in
 from vitalmend.stream.inputs.decoding import Decoder
 
 LONG_BYTES = 2048
+_BACKFILL_BYTES = 128 << 10  # a batch this large takes on no more, which keeps memory's peak low
 
 MOST_RECORDS = 50_000  # at either limit the source should stop reading ahead
 MOST_BYTES = 192 << 20
@@ -154,7 +155,7 @@ class Backlog:
             origin = min(ranks)[1]
             record = self._queues[origin].take_deferred()
             batch.fill(origin, [record], decoder)
-            if batch.full:
+            if batch.full or batch.size >= _BACKFILL_BYTES:
                 break
         return batch
 

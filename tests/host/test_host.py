@@ -48,7 +48,7 @@ async def test_an_urgent_low_passes_other_peoples_backfills():
     await host.process({"in": records(*backfills, reading("low", value=40))})
     assert "urgent_low" in [alert.kind for alert in memory[0].output.alerts]
     assert len(memory[0].batch.arrivals) < BATCH_READINGS + 2016
-    assert host.backlog.first_offset("in") == 2
+    assert host.backlog.first_offset("in") == 1
     while host.backlog:
         await host.process({})
     assert host.stats.readings == host.stats.published["traces"] == 6 * 2016 + 1
