@@ -58,6 +58,7 @@ class Box:
         retention_days: float,
     ) -> None:
         self.writer = writer
+        self.host = _BoxHost(engine, decoder, self, self)
         self._wake = asyncio.Event()
         self._turn = asyncio.Lock()  # of the host and the writer
         saved = {
@@ -65,13 +66,12 @@ class Box:
             for subject, rows in writer.saved(NOTIFY)
             for key, value in rows.items()
         }
-        self.notifications = Notifications(notify, saved, self._wake.set)
+        self.notifications = Notifications(notify, saved, self._wake.set, self.host.clock)
         self.settings = {
             subject: msgspec.json.decode(rows[""], type=SubjectSettings)
             for subject, rows in writer.saved(SETTINGS)
         }
         self._inbox = Inbox(writer.next_offset, writer.last_input)
-        self.host = _BoxHost(engine, decoder, self, self)
         self.ledger = Ledger(self.host, writer, self._inbox, self.notifications)
         self._upkeep = Upkeep(self.host, writer, retention_days, self._forget)
         self._restored, self._stopping = asyncio.Event(), False

@@ -1,9 +1,9 @@
 """`serve` on one core with many subjects.
 
-    python -m benchmarks.box.large ward [--subjects 10000] [--days 7]
+    python -m benchmarks.box.large ward [--subjects 10000] [--hours 168] [--rounds 12]
     python -m benchmarks.box.large backfill [--subjects 1000]
 
-`ward` loads each subject's history, restarts, and then sends an hour of five-minute readings, each
+`ward` loads each subject's history, restarts, and then sends rounds of five-minute readings, each
 in its own request. `backfill` posts every subject's week at once, and a second later someone
 else's urgent low. The process is held to one core, and CPU seconds are given beside the clock's.
 """
@@ -22,8 +22,6 @@ import click
 from benchmarks.box.latency import page_delay_s
 from benchmarks.box.rig import Server, glucose, history, show, webhook
 
-_LIVE_READINGS = 12
-
 
 def _hold_to_one_core(server: Server) -> None:
     for thread in server.process.threads():
@@ -38,11 +36,11 @@ async def _send_all(server: Server, messages: Iterator[object], at_once: int) ->
     await asyncio.gather(*(send() for _ in range(at_once)))
 
 
-async def _ward(count: int, days: int, folder: Path) -> dict[str, float]:
+async def _ward(count: int, hours: int, rounds: int, folder: Path) -> dict[str, float]:
     subjects = [f"person-{number:05}" for number in range(count)]
-    start = time.time() - 300 * (_LIVE_READINGS + 1)
+    start = time.time() - 300 * (rounds + 1)
     async with webhook() as hook, Server(folder, hook) as server:
-        await _send_all(server, (history(one, start, 288 * days) for one in subjects), 4)
+        await _send_all(server, (history(one, start, 12 * hours) for one in subjects), 4)
         await server.stop()
         await server.start()
         _hold_to_one_core(server)
@@ -50,7 +48,7 @@ async def _ward(count: int, days: int, folder: Path) -> dict[str, float]:
         # `recorded` makes each reading count as fresh, so it causes all the work of a live one.
         live = (
             glucose(subject, start + 300 * step, 120 + step, recorded=True)
-            for step in range(1, _LIVE_READINGS + 1)
+            for step in range(1, rounds + 1)
             for subject in subjects
         )
         # One at a time, as at their real pace: no two readings share a batch or a commit.
@@ -59,10 +57,10 @@ async def _ward(count: int, days: int, folder: Path) -> dict[str, float]:
         seconds, cpu_s = time.perf_counter() - started, server.cpu_s - ready_cpu_s
         return {
             "from start to ready, CPU seconds": ready_cpu_s,
-            "an hour's readings, seconds": seconds,
-            "an hour's readings, CPU seconds": cpu_s,
-            "CPU at their real pace, % of a core": 100 * cpu_s / (300 * _LIVE_READINGS),
-            "written in that hour, MB": server.written_mb - written_mb,
+            "the live readings, seconds": seconds,
+            "the live readings, CPU seconds": cpu_s,
+            "CPU at their real pace, % of a core": 100 * cpu_s / (300 * rounds),
+            "written in a day at that pace, MB": (server.written_mb - written_mb) * 288 / rounds,
             "a low's page, seconds": await page_delay_s(server, hook, "someone-else"),
             "peak memory, MB": server.peak_mb,
         }
@@ -97,10 +95,11 @@ def main() -> None:
 
 @main.command()
 @click.option("--subjects", default=10_000)
-@click.option("--days", default=7)
-def ward(subjects: int, days: int) -> None:
+@click.option("--hours", default=168, help="Of each subject's history.")
+@click.option("--rounds", default=12, help="Live readings for each subject.")
+def ward(subjects: int, hours: int, rounds: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        show(asyncio.run(_ward(subjects, days, Path(folder))))
+        show(asyncio.run(_ward(subjects, hours, rounds, Path(folder))))
 
 
 @main.command()

@@ -23,8 +23,7 @@ DAY_S = 86_400
 
 async def measure(every_s: int, idle_s: float, folder: Path) -> dict[str, float]:
     per_day, now = DAY_S // every_s, time.time()
-    # `recorded` makes each reading count as fresh, so it causes all the work of a live one.
-    weeks = [history(one, now - 300, 8 * per_day, every_s, recorded=True) for one in SUBJECTS]
+    weeks = [history(one, now - 300, 8 * per_day, every_s) for one in SUBJECTS]
     async with webhook() as hook, Server(folder, hook) as server:
         for week in weeks:
             for start in range(0, len(week) - per_day, 2016):
@@ -37,7 +36,8 @@ async def measure(every_s: int, idle_s: float, folder: Path) -> dict[str, float]
         written_mb = server.written_mb
         for moment in zip(*(week[-per_day:] for week in weeks), strict=True):
             for reading in moment:
-                await server.store_readings(reading)
+                # `recorded` makes it count as fresh, so it causes all the work of a live one.
+                await server.store_readings(reading | {"recorded": True})
         await page_delay_s(server, hook, SUBJECTS[0])
         for path in ("ward", f"subject?subject={SUBJECTS[0]}", f"embedding?subject={SUBJECTS[0]}"):
             async with server.client.get(f"{server.url}api/{path}", raise_for_status=True):

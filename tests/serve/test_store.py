@@ -1,4 +1,5 @@
 import random
+import shutil
 import sqlite3
 import stat
 from contextlib import closing
@@ -33,6 +34,25 @@ async def test_a_restart_keeps_the_history_and_repeats_nothing(home, hook):
         await home.post(glucose("ann", home.now - 600, 120))
         assert (await home.call("GET", "api/ward"))[1]["ward"]["subjects"] == 2
     assert "filled" in [point["status"] for point in home.stored("traces", "ann")[-3:]]
+
+
+async def test_a_store_of_format_1_opens_whole(home, hook, monkeypatch):
+    """It holds 28 readings that end in an urgent low, whose page had not yet been delivered."""
+    low_at = 1_799_073_600
+    monkeypatch.setattr("vitalmend.agent.host.host.clock_ms", lambda: (low_at + 310) * 1000)
+    home.store.mkdir()
+    shutil.copy(FIXTURES / "store-format-1.sqlite", home.store / DATABASE)
+    async with home.serving(notify=hook.url) as box:
+        assert len(home.values("ann")) == 28
+        assert box.settings["ann"].profile == "older"
+        assert await box.position("site", "ann") == {"a": b"1"}
+        await until(lambda: hook.first_with("ann"))
+        await home.post(glucose("ann", low_at + 300, 40))
+        assert len(box.host.engine.streams["ann"]["glucose"].history.columns().times) == 32
+    lows = [alert for alert in home.stored("alerts") if alert["kind"] == "urgent_low"]
+    assert {alert["id"] for alert in lows} == {f"ann/glucose/urgent_low/{low_at}000"}
+    revisions = [point["revision"] for point in home.stored("traces")]
+    assert revisions[-1] > max(revisions[:-1])
 
 
 async def test_kills_lose_no_reading_and_no_page(tmp_path):

@@ -101,6 +101,10 @@ async def test_an_export_has_each_point_once_and_every_column(home, tmp_path):
     assert tables["alerts"]["id"].is_unique().all()
     assert "urgent_low" in tables["alerts"]["kind"]
     assert tables["burden"]["measured_mean"].is_between(85, 165).all()
+    assert set(tables["forecasts"]["horizon_minutes"]) == {15, 30, 60}
+    assert (
+        tables["burden"]["interval_mean_lower"] <= tables["burden"]["interval_mean_upper"]
+    ).all()
     assert tables["embeddings"]["vector"].list.len().min() > 1
     assert tables["rejected"]["reason"].to_list() == ["impossible_value"]
 
