@@ -153,7 +153,7 @@ _MAP = Signal(
 )  # fmt: skip
 _SBP = Signal(
     name="sbp", label="Systolic arterial pressure", short_label="Arterial systolic",
-    unit=MMHG, other_unit=KPA, lowest=1, highest=399.9,
+    unit=MMHG, other_unit=KPA, lowest=1, highest=399.9, filled=True,
     headers="sbp abpsys artsys abps systemicsystolic arterialbloodpressuresystolic artbpsystolic "
     "arterialbpsystolic systolic systolicbp systolicbloodpressure systolicpressure sysbp bpsys",
     channels="abpsys artsys",
@@ -163,7 +163,7 @@ _SBP = Signal(
 )  # fmt: skip
 _DBP = Signal(
     name="dbp", label="Diastolic arterial pressure", short_label="Arterial diastolic",
-    unit=MMHG, other_unit=KPA, lowest=1, highest=299.9,
+    unit=MMHG, other_unit=KPA, lowest=1, highest=299.9, filled=True,
     headers="dbp abpdias abpdia artdias artdia abpd systemicdiastolic "
     "arterialbloodpressurediastolic artbpdiastolic arterialbpdiastolic diastolic diastolicbp "
     "diastolicbloodpressure diastolicpressure diasbp diabp bpdia",
@@ -219,7 +219,7 @@ _TABLE = (
     ),
     Signal(
         name="spo2", label="Oxygen saturation", short_label="SpO₂",
-        unit="%", lowest=1, highest=100,
+        unit="%", lowest=1, highest=100, filled=True,
         headers="spo2 o2saturationpulseoxymetry sao2 o2sat oxygensaturation o2saturation",
         channels="spo2",
         codes="2708-6 59408-5 150456", mimic_items="220277 646",

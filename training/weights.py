@@ -70,8 +70,8 @@ def load_weights(network: nn.Module, path: Path) -> None:
     for name, parameter in network.named_parameters():
         if name not in arrays or arrays[name].shape != parameter.shape:
             raise InputError(
-                f"{path} is of another design than this version of vitalmend trains. It can "
-                "still be served, but not trained further"
+                f"{path} does not hold the weights of the network to be trained: it is of "
+                "another design, signal or version of vitalmend"
             )
         with torch.no_grad():
             parameter.copy_(torch.tensor(arrays[name]))

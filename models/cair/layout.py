@@ -34,6 +34,9 @@ TRAITS = {
     "map": SignalTraits(80, 10, 0.3, 60, ("heart_rate", "resp_rate", "spo2")),
     "heart_rate": SignalTraits(80, 10, 0.3, 60, ("map", "resp_rate", "spo2", "activity"), True),
     "resp_rate": SignalTraits(19, 4, 0.2, 60, ("heart_rate", "map", "spo2")),
+    "spo2": SignalTraits(97, 2, 0.25, 60, ("heart_rate", "resp_rate", "map")),
+    "sbp": SignalTraits(120, 15, 0.3, 60, ("map", "dbp", "heart_rate")),
+    "dbp": SignalTraits(60, 8, 0.3, 60, ("map", "sbp", "heart_rate")),
 }
 
 

@@ -17,7 +17,7 @@ from vitalmend.training.cair.evaluate import CLASSICAL, evaluate
 from vitalmend.training.cair.recovery import recoveries
 from vitalmend.training.cair.scores import Guess, guess_all, over_cohorts, summarise
 from vitalmend.training.cair.trials import MASKS, scored_tracks, trials_of
-from vitalmend.training.people import load_records
+from vitalmend.training.people import SPLITS, load_records, split_of
 
 
 def test_windows_hide_their_share_of_each_day_around_its_highest_score(tracks):
@@ -138,3 +138,19 @@ def test_without_the_train_extra_the_command_says_so(tmp_path):
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 1
     assert result.stderr.startswith("Error: `train` needs torch: install the train extra")
+
+
+def test_a_single_recording_is_scored_whatever_its_subject_hashes_to(table, tmp_path):
+    table("a").write_csv(tmp_path / "me.csv")
+    assert split_of("a") != "test"
+    flags = ["--mask", "short", "--baseline", "akima"]
+    result = CliRunner().invoke(main, ["evaluate", "cair", str(tmp_path / "me.csv"), *flags])
+    assert result.exit_code == 0, result.output
+    assert "| 5 | me | 1 | 0." in result.stdout
+
+
+def test_readings_outside_a_range_can_be_left_out_of_the_scoring(table, tmp_path):
+    table("a").write_csv(tmp_path / "me.csv")
+    records = load_records(tmp_path / "me.csv", ["glucose"], SPLITS)
+    (track,) = scored_tracks(records, "glucose", days=14, within=(110, 150))
+    assert (track.trace.values.min(), track.trace.values.max()) == (110, 150)

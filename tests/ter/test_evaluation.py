@@ -2,12 +2,14 @@ import csv
 import shutil
 
 import numpy as np
+import polars as pl
 import pytest
 from click.testing import CliRunner
 
 from vitalmend.agent.cli import main
 from vitalmend.agent.commands.evaluate.ter import evaluate_ter
 from vitalmend.models.queries import DAY_MS
+from vitalmend.models.runtime import SHIPPED
 from vitalmend.stream.readings import InputError
 from vitalmend.training.people import load_records
 from vitalmend.training.ter import benchmark, methods, speed, unlabelled
@@ -90,3 +92,25 @@ def test_meals_are_better_predicted_with_their_nutrients(shared):
     meals = benchmark.Meals(shared / "data", records)
     assert 1000 < len(meals.queries) <= 1706
     assert meals.score(None, with_context=True)[2] < meals.score(None, with_context=False)[2]
+
+
+def test_a_single_recording_is_scored(data, tmp_path):
+    pl.read_parquet(data / "ward.parquet").filter(subject="p0").write_csv(tmp_path / "me.csv")
+    result = evaluate(tmp_path / "me.csv", "--section", "unlabelled", "--out", tmp_path)
+    assert result.exit_code == 0, result.output
+    rows = table(tmp_path, "unlabelled-everyone")
+    assert np.isfinite([row[-3:] for row in rows.values()]).all()
+
+
+def test_several_models_are_chosen_among_by_nested_selection(data, tmp_path):
+    paper = tmp_path / "both" / "paper"
+    flags = ["--preset", "paper", "--steps", "2", "--pairs", "64", "--out", str(paper)]
+    CliRunner().invoke(main, ["train", "ter", str(data), *flags])
+    shutil.copytree(SHIPPED, tmp_path / "both" / "shipped")
+    flags = [f"--model-dir={folder}" for folder in (SHIPPED, paper, paper.parent)]
+    flags += ["--section=tasks", "--no-controls", "--repeats=1", f"--out={tmp_path}"]
+    assert evaluate(data, *flags).exit_code == 0
+    picks = table(tmp_path, "picks")
+    assert (len(picks), np.sum(list(picks.values()))) == (3, 100)
+    assert "TER, nested selection" in table(tmp_path, "tasks")
+    assert len(table(tmp_path, "nested-lead")["Hand features"]) == 9

@@ -22,7 +22,7 @@ CAUTION = {
     "map": Caution(2.0, 2.0, 1.35),
     "heart_rate": Caution(3.0, 2.0, 1.3),
     "resp_rate": Caution(3.0, 2.0, 1.3),
-    "spo2": Caution(3.0, 2.0, 1.3),
+    "spo2": Caution(2.0, 2.0, 1.25),
     "sbp": Caution(2.0, 2.0, 1.35),
     "dbp": Caution(2.0, 2.0, 1.35),
 }

@@ -45,6 +45,7 @@ def train(
         raise InputError(f"no `train` person has {FEWEST_READINGS} {signal} readings in a row")
     if device == "cuda" and not torch.cuda.is_available():
         raise InputError("device is cuda, but torch finds no GPU")
+    earlier = facts_of(start) if start else {}
     out.mkdir(parents=True, exist_ok=True)
     trainer = Trainer(tracks, recipe, seed, device, start)
     pause = 0.1 if sys.stderr.isatty() else 30
@@ -58,9 +59,8 @@ def train(
 
     path = model_file(out, signal)
     usable = TRAITS[signal].companions
-    earlier = facts_of(start) if start else {}
     present = {other for track in tracks for other in track.companions}
-    if start:
+    if earlier.get("signal") == signal:
         present |= set(usable) - set(earlier.get("unseen_companions", "").split())
     met = [other for other in usable if other in present]
     unseen = [other for other in usable if other not in met]

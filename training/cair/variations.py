@@ -33,7 +33,6 @@ class _Feeds:
 
 _FEEDS = defaultdict(
     _Feeds,
-    map=_Feeds(0.4, 0.2, (30, 200)),
     sbp=_Feeds(0.25, 0.2, (50, 250), ("map", "dbp")),
     dbp=_Feeds(0.25, 0.2, (20, 150), ("map", "sbp")),
     spo2=_Feeds(0.3, 0.3, (60, 100), saturates=True),

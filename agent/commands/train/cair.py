@@ -18,6 +18,11 @@ from vitalmend.stream.readings import InputError
 @model_out_option
 @signals_option
 @from_option
+@click.option(
+    "--weights",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Train in full, but begin with this model file's weights. It may be another signal's.",
+)
 @preset_option
 @click.option("--rounds", type=click.IntRange(1), help="Train for other than the preset's length.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
@@ -40,6 +45,7 @@ def train_cair(
     out: Path,
     signals: tuple[str, ...],
     origin: str | None,
+    weights: Path | None,
     preset: str | None,
     rounds: int | None,
     seed: int,
@@ -54,8 +60,8 @@ def train_cair(
     from vitalmend.training.cair.train import train
     from vitalmend.training.people import load_training_records, signals_in
 
-    if origin and (preset or ablation):
-        raise click.UsageError("--from keeps its model's design, so give no --preset or --ablation")
+    if origin and (weights or preset or ablation):
+        raise click.UsageError("--from cannot be given with --weights, --preset or --ablation")
     recipe = PRESETS[preset or "edge"]
     recipe = replace(recipe, rounds=rounds or recipe.rounds)
     if ablation:
@@ -69,4 +75,5 @@ def train_cair(
             click.echo(adapt(signal, origin, (records, val), out, rounds, seed, device, workers))
         else:
             checkpoint = out / "checkpoints" / f"cair-{signal}.pt"
-            click.echo(train(signal, records, recipe, out, checkpoint, seed, device, workers))
+            path = train(signal, records, recipe, out, checkpoint, seed, device, workers, weights)
+            click.echo(path)
