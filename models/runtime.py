@@ -13,9 +13,17 @@ _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
 log = logging.getLogger(__name__)
 
+spares_memory = False
+
 
 class ModelError(ValueError):
     """A model cannot be served as asked."""
+
+
+def spare_memory() -> None:
+    """From now on the process's models hold less memory, and take longer over a large batch."""
+    global spares_memory
+    spares_memory = True
 
 
 def open_session(path: Path, device: Device = "cpu") -> onnxruntime.InferenceSession:
@@ -28,6 +36,7 @@ def open_session(path: Path, device: Device = "cpu") -> onnxruntime.InferenceSes
     options = onnxruntime.SessionOptions()
     # The models are small: more threads spend CPU on spinning, and workers scale by process.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.enable_cpu_mem_arena = options.enable_mem_pattern = not spares_memory
     # TF32 would make results differ from the CPU's in the third digit.
     providers = [(_CUDA, {"use_tf32": 0}), _CPU] if has_cuda and device != "cpu" else [_CPU]
     try:

@@ -23,6 +23,7 @@ from vitalmend.agent.web.desk import Desk
 from vitalmend.agent.web.guards import behind_token
 from vitalmend.agent.web.server import HttpServer
 from vitalmend.agent.web.views import Page
+from vitalmend.models.runtime import spare_memory
 from vitalmend.stream.inputs.decoding import Decoder
 
 log = logging.getLogger(__name__)
@@ -33,6 +34,7 @@ _DISK_FULL = "The disk may be full. New readings are shown, but they are not bei
 
 
 async def serve(settings: ServeSettings, folder: Path) -> None:
+    spare_memory()
     async with opened(settings, folder) as (box, _):
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, box.stop)

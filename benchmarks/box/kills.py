@@ -15,13 +15,16 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import aiohttp
 import click
-import polars as pl
 
+from benchmarks.box.forked import Forked
 from benchmarks.box.rig import VITALMEND, Server, glucose, history, show, until, webhook
+
+if TYPE_CHECKING:
+    import polars as pl
 
 MUST_BE_ZERO = ("acknowledged readings lost", "pages lost", "exported rows that differ")
 # The two processes have the same input, but not at the same moment.
@@ -37,6 +40,11 @@ def _messages() -> Iterator[Message]:
         yield history(subject, now - 900, 24)
         for ago, value in ((600, 120), (300, 118), (0, 42)):
             yield [glucose(subject, now - ago, value)]
+
+
+class _QuickServer(Server):
+    async def _spawn(self) -> Forked:
+        return await Forked().start(self._arguments, self._environment)
 
 
 class _Sender:
@@ -64,8 +72,8 @@ async def trial(kills: int, seed: int, folder: Path) -> dict[str, float]:
     chance = random.Random(seed)
     async with (
         webhook() as hook,
-        Server(folder / "killed", hook, _FLAGS) as server,
-        Server(folder / "twin", None, _FLAGS) as twin,
+        _QuickServer(folder / "killed", hook, _FLAGS) as server,
+        _QuickServer(folder / "twin", None, _FLAGS) as twin,
     ):
         sender, copied, done = _Sender(server), 0, 0
         while done < kills:
@@ -77,7 +85,7 @@ async def trial(kills: int, seed: int, folder: Path) -> dict[str, float]:
             done += 1
             if done % 8 == 1 and done < kills:
                 await server.launch()
-                await asyncio.sleep(chance.uniform(0.6, 1) * server.start_s)
+                await asyncio.sleep(chance.random() * server.start_s)
                 await server.kill()
                 done += 1
             await server.start()
@@ -108,13 +116,15 @@ async def trial(kills: int, seed: int, folder: Path) -> dict[str, float]:
     }
 
 
-def _export(store: Path) -> dict[str, pl.DataFrame]:
+def _export(store: Path) -> "dict[str, pl.DataFrame]":
+    import polars as pl  # not at the top, which each forked process runs again
+
     out = store.with_suffix(".tables")
     subprocess.run([*VITALMEND, "export", "--store", store, "--out", out], check=True)
     return {path.stem: pl.read_parquet(path) for path in out.iterdir()}
 
 
-def _rows(table: pl.DataFrame) -> set[str]:
+def _rows(table: "pl.DataFrame") -> set[str]:
     return set(table.drop(_CLOCK_COLUMNS, strict=False).write_ndjson().splitlines())
 
 

@@ -79,7 +79,7 @@ class Server:
 
     def __init__(self, store: Path, hook: Webhook | None = None, flags: Iterable[str] = ()) -> None:
         self.store, self.url = store, ""
-        self._command = (*VITALMEND, "serve", "--store", str(store), "--web-port", "0", *flags)
+        self._arguments = ("serve", "--store", str(store), "--web-port", "0", *flags)
         self._environment = os.environ | {"VITALMEND_NOTIFY": hook.url if hook else ""}
 
     async def __aenter__(self) -> "Server":
@@ -94,10 +94,13 @@ class Server:
         await self.kill()
 
     async def launch(self) -> None:
-        self._child = await asyncio.create_subprocess_exec(
-            *self._command, env=self._environment, stderr=asyncio.subprocess.PIPE
-        )
+        self._child = await self._spawn()
         self.process = psutil.Process(self._child.pid)
+
+    async def _spawn(self) -> Any:
+        return await asyncio.create_subprocess_exec(
+            *VITALMEND, *self._arguments, env=self._environment, stderr=asyncio.subprocess.PIPE
+        )
 
     async def start(self) -> None:
         """Returns once it is ready."""
@@ -108,7 +111,8 @@ class Server:
         async for line in self._child.stderr:
             lines.append(line.decode())
             entry = json.loads(line) if line.startswith(b"{") else {}
-            self.url = entry.get("url", self.url)
+            if entry.get("message") == "listening":
+                self.url = entry["url"]
             if entry.get("message") == "ready":
                 self.start_s = time.perf_counter() - started
                 self._log = asyncio.create_task(self._child.stderr.read())

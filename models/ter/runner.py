@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from vitalmend.models import runtime
 from vitalmend.models.queries import Embedded, EmbeddingQuery
 from vitalmend.models.runtime import SHIPPED, Device, ModelError, open_session
 from vitalmend.models.ter import features
@@ -15,6 +16,7 @@ from vitalmend.models.ter.features import DAY_SLOTS, DAYS, SETTLED, Days, Floats
 MODEL_FILE = "ter.onnx"
 KIND = "ter"
 _CHUNK = 64  # queries per call: more would only push the arrays out of the CPU's cache
+_SPARING_CHUNK = 16
 
 
 def model_path(model_dir: Path | None = None) -> Path:
@@ -59,8 +61,9 @@ class TerEmbedder:
 
     def embed(self, queries: Sequence[EmbeddingQuery]) -> list[Embedded]:
         answers = []
-        for start in range(0, len(queries), _CHUNK):
-            chunk = queries[start : start + _CHUNK]
+        size = _SPARING_CHUNK if runtime.spares_memory else _CHUNK
+        for start in range(0, len(queries), size):
+            chunk = queries[start : start + size]
             weeks = [features.last_week(query.trace) for query in chunk]
             vectors = self._vectors(features.to_days(features.to_grids(weeks)), chunk)
             answers += [
