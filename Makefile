@@ -10,7 +10,7 @@ SERVING := .venv/.serving
 DEVELOPING := .venv/.developing
 endif
 
-.PHONY: demo kafka test test-kafka lint bench
+.PHONY: demo kafka test test-kafka test-wheel lint bench
 
 # ARGS go to the command, as in `make demo ARGS=--once`.
 demo: $(SERVING)
@@ -25,6 +25,9 @@ test: $(DEVELOPING)
 
 test-kafka: $(DEVELOPING)
 	$(BIN)/pytest --kafka $(ARGS)
+
+test-wheel: $(DEVELOPING)
+	.ci/wheel $(BIN)/python
 
 lint: $(DEVELOPING)
 	$(BIN)/ruff check .
@@ -48,10 +51,8 @@ bench: $(DEVELOPING) .venv-peers/.installed
 	$(PIP) -e '.[train,wfdb,msk,dev]'
 	@touch $@ .venv/.serving
 
-# Quix Streams pins an older confluent-kafka than ours, and Faust's own driver an older aiokafka.
+# Quix Streams pins an older confluent-kafka than ours.
 .venv-peers/.installed: benchmarks/speed/quix-requirements.txt
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install --quiet --disable-pip-version-check -r $<
-	.venv-peers/bin/pip install --quiet --disable-pip-version-check --upgrade \
-		--target .venv-peers/faust aiokafka==0.14.0
 	@touch $@

@@ -58,13 +58,12 @@ def cluster(apache_kafka):
 def kafka(request):
     """A broker whose topics are ready."""
     from tests.kafka.rig import Rig
-    from vitalmend.agent.kafka.topics import ensure_topics
 
     if not request.config.getoption("kafka"):
         return request.getfixturevalue("embedded")
     address = os.environ.get("VITALMEND_TEST_BROKER")
     rig = Rig(_own_settings(address)) if address else request.getfixturevalue("cluster")
-    asyncio.run(ensure_topics(rig.settings))
+    asyncio.run(rig.make_topics())
     return rig
 
 

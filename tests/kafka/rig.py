@@ -5,18 +5,26 @@ import json
 import os
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
+from itertools import count
 
 from aiokafka import TopicPartition
 
 from vitalmend.agent.kafka.clients import open_producer
+from vitalmend.agent.kafka.outbox import Outbox, home_partition
 from vitalmend.agent.kafka.sender import ReadingSender
 from vitalmend.agent.kafka.subscriber import subscribe
+from vitalmend.agent.kafka.topics import ensure_topics
 from vitalmend.agent.worker.app import create_app, running
 from vitalmend.agent.worker.settings import AgentSettings
 from vitalmend.stream.readings import Reading
 
 START = datetime(2024, 3, 1, tzinfo=UTC)
 PATIENCE_S = float(os.environ.get("VITALMEND_TEST_PATIENCE_S", 120))
+
+
+def subject_on(partition, partitions=3):
+    names = (f"person-{number}" for number in count())
+    return next(name for name in names if home_partition(name, partitions) == partition)
 
 
 class Rig:
@@ -29,6 +37,20 @@ class Rig:
             Reading(subject, "glucose", start + timedelta(minutes=5 * slot), value)
             for slot in slots
         ]
+
+    @staticmethod
+    def open_alerts(alerts, subject):
+        """Their kinds, as a subscriber would hold them."""
+        in_order = sorted(alerts, key=lambda alert: alert["revision"])
+        latest = {alert["id"]: alert for alert in in_order if alert["subject"] == subject}
+        return {a["kind"] for a in latest.values() if a["state"] in ("started", "updated")}
+
+    @staticmethod
+    def patience():
+        return asyncio.timeout(PATIENCE_S)
+
+    async def make_topics(self):
+        await ensure_topics(self.settings)
 
     @asynccontextmanager
     async def worker(self, clock=None, ready=True, **changes):
@@ -45,7 +67,7 @@ class Rig:
             return worker.serving.exception()
 
     async def until(self, condition, *workers):
-        async with asyncio.timeout(PATIENCE_S):
+        async with self.patience():
             while not condition():
                 for worker in workers:
                     if worker.serving.done():
@@ -59,6 +81,12 @@ class Rig:
     async def send_raw(self, name, value, key=None, partition=0):
         async with open_producer(self.settings) as producer:
             await producer.send_and_wait(self.settings.topic(name), value, key, partition)
+
+    async def put(self, name, partition, records):
+        outbox = Outbox()
+        outbox.add(self.place(name, partition), records)
+        async with open_producer(self.settings) as producer:
+            await outbox.send(producer)
 
     async def settle(self, *workers):
         """Until the workers have done all input, and any that they forwarded."""
@@ -82,7 +110,7 @@ class Rig:
     async def published(self, name, condition):
         """Wait until the topic's messages meet the condition, and return them."""
         messages = []
-        async with asyncio.timeout(PATIENCE_S), subscribe(self.settings, [name]) as topic:
+        async with self.patience(), subscribe(self.settings, [name]) as topic:
             while not condition(messages):
                 messages += [json.loads(record.value) for record in await topic.poll()]
         return messages

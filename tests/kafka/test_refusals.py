@@ -2,9 +2,10 @@
 
 import pytest
 
-from vitalmend.agent.kafka.clients import SetupError, open_producer
+from tests.kafka.rig import subject_on
+from vitalmend.agent.kafka.clients import SetupError
 from vitalmend.agent.kafka.embedded import EmbeddedBroker
-from vitalmend.agent.kafka.outbox import Outbox, home_partition
+from vitalmend.agent.kafka.outbox import home_partition
 from vitalmend.agent.kafka.settings import TopicSettings
 
 HOME = home_partition("ann", 3)
@@ -17,13 +18,6 @@ async def state_after_readings(rig):
     return await rig.records("state")
 
 
-async def put(rig, name, partition, records):
-    outbox = Outbox()
-    outbox.add(rig.place(name, partition), records)
-    async with open_producer(rig.settings) as producer:
-        await outbox.send(producer)
-
-
 @pytest.mark.parametrize(
     ("partitions", "new_readings", "cause"),
     [(3, 5, "recreated or cut back"), (3, 40, "has no offset"), (7, 40, "number of partitions")],
@@ -32,7 +26,7 @@ async def test_old_state_beside_a_new_input_topic(embedded, partitions, new_read
     state = [(r.key, r.value) for r in await state_after_readings(embedded) if r.partition == HOME]
     with EmbeddedBroker(TopicSettings(partitions=partitions)) as broker:
         rig = type(embedded)(broker.settings)
-        await put(rig, "state", HOME, state)
+        await rig.put("state", HOME, state)
         await rig.send(rig.glucose("ann", range(20, 20 + new_readings)))
         error = await rig.refusal()
         assert isinstance(error, SetupError)
@@ -65,21 +59,17 @@ async def test_damaged_state_costs_only_its_subject(kafka, caplog):
         assert len(worker.engine.streams["ann"]["glucose"].history.points) == 3
 
 
-async def test_input_that_expired_unread_is_reported(embedded, caplog):
-    await state_after_readings(embedded)
-    await embedded.send(embedded.glucose("ann", range(20, 30)))
-    await put(embedded, "readings", HOME, [(b"ann", bytes(400_000))] * 14)  # past the 5 MiB
-    async with embedded.worker() as worker:
-        await embedded.settle(worker)
-        assert worker.stats.expired >= 10
-    assert "input was lost" in caplog.text
-    rejected = await embedded.messages("rejected")
-    assert [entry["offset"] for entry in rejected if entry["reason"] == "input_expired"] == [20]
-
-
-async def test_a_state_log_that_was_cut_short_is_reported(embedded, caplog):
-    await state_after_readings(embedded)
-    assert "cut short" not in caplog.text
-    await put(embedded, "state", HOME, [(b"1|claim", bytes(400_000))] * 14)
-    async with embedded.worker():
-        assert "cut short" in caplog.text
+async def test_alerts_whose_state_is_damaged_are_ended(kafka):
+    neighbour = subject_on(HOME)
+    async with kafka.worker() as worker:
+        await kafka.send(
+            kafka.glucose("ann", range(6), 45) + kafka.glucose(neighbour, range(6), 45)
+        )
+        await kafka.settle(worker)
+    keys = {record.key for record in await kafka.records("state") if record.key.endswith(b"|ann")}
+    await kafka.put("state", HOME, [(key, b"\x01\xc1") for key in keys])
+    async with kafka.worker():
+        await kafka.published("alerts", lambda some: any(a["state"] == "ended" for a in some))
+    alerts = await kafka.messages("alerts")
+    assert not kafka.open_alerts(alerts, "ann")
+    assert "urgent_low" in kafka.open_alerts(alerts, neighbour)

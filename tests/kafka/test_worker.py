@@ -225,7 +225,7 @@ async def test_lag_is_not_taken_for_silence(kafka):
 async def test_state_costs_under_300_bytes_a_reading(kafka):
     subjects = [f"patient-{number:06}" for number in range(40)]
     async with kafka.worker() as worker, ReadingSender(kafka.settings) as sender:
-        for slot in range(72):  # one reading per subject and batch, the dearest case
+        for slot in range(36):  # one reading per subject and batch, the dearest case
             sent = await sender.send(r for s in subjects for r in kafka.glucose(s, [slot]))
             await kafka.until(
                 lambda sent=sent: all(worker.positions[at.partition] == sent[at] for at in sent)

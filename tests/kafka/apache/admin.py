@@ -1,5 +1,8 @@
 """What an operator does to a cluster, through librdkafka's admin client."""
 
+import time
+
+from aiokafka.protocol.admin import AlterPartitionReassignmentsRequest
 from confluent_kafka import (
     ConsumerGroupTopicPartitions,
     ElectionType,
@@ -8,7 +11,10 @@ from confluent_kafka import (
 )
 from confluent_kafka import admin as api
 
+from tests.kafka.apache.cluster import START_PATIENCE_S
 from tests.kafka.apache.secured import PASSWORD
+from vitalmend.agent.kafka.clients import open_admin
+from vitalmend.agent.kafka.settings import KafkaSettings
 
 
 class Admin:
@@ -30,16 +36,22 @@ class Admin:
     def brokers(self):
         return set(self._client.list_topics(timeout=60).brokers)
 
-    def all_in_sync(self):
+    def _all_in_sync(self):
         try:
-            topics = self._client.list_topics(timeout=5).topics.values()
+            listed = self._client.list_topics(timeout=5)
         except KafkaException:
             return False
-        return all(
+        return len(listed.brokers) == 3 and all(
             one.leader >= 0 and len(one.isrs) == len(one.replicas)
-            for topic in topics
+            for topic in listed.topics.values()
             for one in topic.partitions.values()
         )
+
+    def wait_until_in_sync(self):
+        deadline = time.monotonic() + START_PATIENCE_S
+        while not self._all_in_sync():
+            assert time.monotonic() < deadline, "the replicas do not catch up"
+            time.sleep(0.2)
 
     def config(self, topic):
         (entries,) = _results(self._client.describe_configs([api.ConfigResource("topic", topic)]))
@@ -53,6 +65,9 @@ class Admin:
         resource = api.ConfigResource("topic", topic, incremental_configs=entries)
         _results(self._client.incremental_alter_configs([resource]))
 
+    def delete(self, topic):
+        _results(self._client.delete_topics([topic]))
+
     def delete_records(self, topic, partition, before):
         _results(self._client.delete_records([TopicPartition(topic, partition, before)]))
 
@@ -65,7 +80,9 @@ class Admin:
         return {place.partition: place.offset for place in found.topic_partitions}
 
     def elect_preferred_leaders(self):
-        self._client.elect_leaders(ElectionType.PREFERRED).result()
+        """Returns how many leaders moved."""
+        elected = self._client.elect_leaders(ElectionType.PREFERRED).result()
+        return sum(error is None for error in elected.values())
 
     def add_scram_user(self, user, mechanism="SCRAM-SHA-512"):
         info = api.ScramCredentialInfo(api.ScramMechanism[mechanism.replace("-", "_")], 4096)
@@ -79,6 +96,24 @@ class Admin:
             for kind, name, operation in rights
         ]
         _results(self._client.create_acls(bindings))
+
+
+async def prefer_other_leaders(address):
+    """Put each partition's replicas in another order. The next election then moves its leader."""
+    async with open_admin(KafkaSettings(broker=address)) as admin:
+        moves = [
+            (
+                topic["topic"],
+                [
+                    (p["partition"], p["replicas"][1:] + p["replicas"][:1], {})
+                    for p in topic["partitions"]
+                ],
+                {},
+            )
+            for topic in await admin.describe_topics()
+        ]
+        response = await admin._send_request(AlterPartitionReassignmentsRequest(60_000, moves, {}))
+    assert response.error_code == 0
 
 
 def _results(futures):

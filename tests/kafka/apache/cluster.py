@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import signal
 import socket
@@ -96,7 +97,8 @@ class Cluster:
             self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="kafka-")))
             stack.callback(lambda: self.kill(*self.processes))
             for node in self.nodes:
-                self._format(node)
+                self._configure(node)
+            self._format()
             self.start(*self.nodes)
             self._running = stack.pop_all()
         return self
@@ -154,7 +156,7 @@ class Cluster:
     def _properties(self, node):
         return self.folder / f"{node}.properties"
 
-    def _format(self, node):
+    def _configure(self, node):
         replicas, voters = len(self.nodes), self._ports["CONTROLLER"].items()
         listeners = (f"{name}://{HOST}:{ports[node]}" for name, ports in self._ports.items())
         settings = {
@@ -173,6 +175,15 @@ class Cluster:
             **self._settings,
         }
         self._properties(node).write_text("".join(f"{k}={v}\n" for k, v in settings.items()))
-        storage = ["format", "--cluster-id", "vitalmendLoopbackKafkA", "-c", self._properties(node)]
+
+    def _format(self):
+        """One node's empty storage is copied to the others, since each JVM takes seconds."""
+        storage = ["format", "--cluster-id", "vitalmendLoopbackKafkA", "-c", self._properties(1)]
         command = java("kafka.tools.StorageTool", *storage, classes=self._classes)
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        for node in self.nodes[1:]:
+            identity = (
+                shutil.copytree(self.folder / "1", self.folder / str(node)) / "meta.properties"
+            )
+            shared = re.sub(r"(node|directory)\.id=.*\n", "", identity.read_text())
+            identity.write_text(f"{shared}node.id={node}\n")

@@ -9,7 +9,7 @@ from confluent_kafka import KafkaException
 
 from tests.kafka.apache.admin import Admin
 from tests.kafka.apache.secured import PASSWORD
-from tests.kafka.rig import PATIENCE_S, Rig
+from tests.kafka.rig import Rig
 from vitalmend.agent.kafka.clients import open_admin
 from vitalmend.agent.kafka.settings import KafkaSettings
 
@@ -21,12 +21,16 @@ class ClusterRig(Rig):
 
     async def eventually(self, condition):
         """For a condition that blocks, or that fails until the brokers have heard of a change."""
-        async with asyncio.timeout(PATIENCE_S):
+        async with self.patience():
             while True:
                 with suppress(KafkaException, FileNotFoundError):
                     if await asyncio.to_thread(condition):
                         return
                 await asyncio.sleep(0.1)
+
+    async def make_topics(self):
+        await super().make_topics()
+        await self.spread()
 
     async def create(self, name, partitions=None, **details):
         self.admin.create(self.settings.topic(name), partitions, **details)
@@ -38,6 +42,15 @@ class ClusterRig(Rig):
         self.admin.create(marker, replicas=[[node] for node in self.broker.processes])
         for node in self.broker.processes:
             await self.eventually(lambda n=node: any(self.broker.folder.glob(f"{n}/{marker}-*")))
+
+    async def cut_state(self, partition, before):
+        """Kafka deletes nothing of a topic that is only compacted, so this takes a wrong policy."""
+        topic = self.settings.topic("state")
+        self.admin.configure(topic, {"cleanup.policy": "delete"})
+        await self.spread()
+        self.admin.delete_records(topic, partition, before)
+        self.admin.configure(topic, {"cleanup.policy": "compact"})
+        await self.spread()
 
     def logged_in(self, listener="LOGIN", **login):
         """The same topics, reached over TLS."""
@@ -56,7 +69,7 @@ class ClusterRig(Rig):
 
     async def clean_up(self):
         self.broker.start(*self.broker.nodes)
-        await self.eventually(lambda: len(self.admin.brokers()) == 3 and self.admin.all_in_sync())
+        self.admin.wait_until_in_sync()
         async with open_admin(self.settings) as admin:
             topics = await admin.list_topics()
             await admin.delete_topics([t for t in topics if self.settings.topic_prefix in t])
