@@ -37,7 +37,7 @@ class Worker(Host):
     def __init__(self, settings: KafkaSettings, engine: Engine, decoder: Decoder) -> None:
         super().__init__(engine, decoder, _NoSession(STARTING), _NoSession(STARTING))
         self.settings = settings
-        self.subjects = SubjectInbox()
+        self.subjects = SubjectInbox(engine.config)
 
     @property
     def positions(self) -> dict[int, int]:

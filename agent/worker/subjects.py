@@ -13,6 +13,7 @@ from vitalmend.agent.kafka.settings import KafkaSettings
 from vitalmend.agent.kafka.subjects import erase_settings
 from vitalmend.agent.worker import ledger
 from vitalmend.agent.worker.follow import Delivery
+from vitalmend.stream.config import EngineConfig
 from vitalmend.stream.messages import Rejected
 from vitalmend.stream.readings import UnusableError
 from vitalmend.stream.subjects import SubjectSettings
@@ -25,7 +26,8 @@ _NO_ONE = "vitalmend-control: roll"
 class SubjectInbox:
     """Every worker takes every subject's settings, so a rebalance finds them in place."""
 
-    def __init__(self) -> None:
+    def __init__(self, config: EngineConfig) -> None:
+        self._config = config
         self.loaded = asyncio.Event()
         self._changes: dict[str, SubjectSettings | None] = {}
         self._rejected: dict[tuple[int, bytes | None], Rejected] = {}  # by partition and key
@@ -36,6 +38,7 @@ class SubjectInbox:
             self._rejected.pop((record.partition, record.key), None)
             try:
                 subject, settings = parse_settings(record)
+                self._config.check(settings)
             except UnusableError as error:
                 origin = f"{record.topic}/{record.partition}"
                 self._rejected[record.partition, record.key] = rejection(origin, record, error)
