@@ -4,6 +4,7 @@ BIN ?= .venv/bin
 PIP := .venv/bin/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 DATA ?= ../shared/data
 PORT ?= 9092
+PEERS ?= .venv-peers
 
 ifeq ($(BIN),.venv/bin)
 SERVING := .venv/.serving
@@ -16,7 +17,7 @@ endif
 demo: $(SERVING)
 	$(BIN)/vitalmend demo $(ARGS)
 
-# This target and test-kafka need Java 17 and Maven, which fetches Apache Kafka.
+# This target, test-kafka and bench need Java 17 and Maven, which fetches Apache Kafka.
 kafka:
 	@$(PYTHON) -m tests.kafka.apache --port $(PORT)
 
@@ -34,8 +35,8 @@ lint: $(DEVELOPING)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: $(DEVELOPING) .venv-peers/.installed
-	@$(BIN)/python -m benchmarks.speed --data $(DATA) --peers .venv-peers $(ARGS)
+bench: $(DEVELOPING) $(PEERS)/.installed
+	@$(BIN)/python -m benchmarks.speed --data $(DATA) --peers $(PEERS) $(ARGS)
 
 .venv/bin/python:
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "vitalmend needs Python 3.11 or newer: try make PYTHON=python3.12")'
@@ -52,7 +53,7 @@ bench: $(DEVELOPING) .venv-peers/.installed
 	@touch $@ .venv/.serving
 
 # Quix Streams pins an older confluent-kafka than ours.
-.venv-peers/.installed: benchmarks/speed/quix-requirements.txt
-	$(PYTHON) -m venv .venv-peers
-	.venv-peers/bin/pip install --quiet --disable-pip-version-check -r $<
+$(PEERS)/.installed: benchmarks/speed/quix-requirements.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet --disable-pip-version-check -r $<
 	@touch $@

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Collection, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRebalanceListener, TopicPartition
 
@@ -61,7 +61,7 @@ async def open_session(
         async with (
             open_producer(settings) as producer,
             # Apart, since a request would queue behind a fetch.
-            open_consumer(settings, request_timeout_ms=5000) as surveyor,
+            open_consumer(settings, request_timeout_ms=8000) as surveyor,
             open_consumer(settings, fetch_max_wait_ms=50) as reader,
             open_consumer(settings, **membership) as member,
         ):
@@ -69,7 +69,8 @@ async def open_session(
             takeover = Takeover(settings, counts["readings"], producer, member, reader, survey)
             session = Session(host, settings, counts, subjects, producer, member, survey, takeover)
             member.subscribe([settings.topic("readings")], listener=session)
-            yield session
+            with closing(survey):
+                yield session
 
 
 class Session(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -180,7 +181,7 @@ class Session(ConsumerRebalanceListener):  # type: ignore[misc]
                         self.ledger.advance(leaving=True)
                         await self.ledger.commit()
                         committed = True
-                        await wait_for_writes(self._owned.values(), 1)
+                        await wait_for_writes(self._owned.values(), DRAIN_PATIENCE_S / 2)
             await self._tasks.cancel()
             return committed
 
@@ -201,7 +202,9 @@ class Session(ConsumerRebalanceListener):  # type: ignore[misc]
         self._check_partition_count()
         self._assigned_at, self._restored = time.monotonic(), []
         # Every owner writes a claim, so memory is still good where the log ends as we left it.
-        ends = await self._survey.offsets("state", self._assigned & self._owned.keys(), end=True)
+        asked, ends = self._assigned & self._owned.keys(), dict[int, int]()
+        for _ in range(2):  # the first answer may be slow, and a restore costs far more
+            ends |= await self._survey.offsets("state", asked - ends.keys(), end=True)
         whole = (p for p in self._owned.values() if p.settled and not p.may_have_orphans)
         kept = [p for p in whole if p.state_end == ends.get(p.number)]
         await self._keep_only(kept)

@@ -13,7 +13,7 @@ from vitalmend.agent.kafka.clients import is_answering
 from vitalmend.agent.kafka.settings import TopicSettings
 from vitalmend.agent.worker.partition import Partition
 
-_PATIENCE_S = 1.5
+_PATIENCE_S = 1.5  # or longer, where answers have been slow
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,8 @@ class Survey:
         self._host, self._topics, self._consumer = host, topics, consumer
         self._watched: Collection[int] = ()
         self._heard_at = time.monotonic()
+        self._patience_s = _PATIENCE_S
+        self._asking: set[asyncio.Task[dict[int, int]]] = set()
         self._unanswered_since: dict[int, float] = {}
 
     @property
@@ -54,28 +56,47 @@ class Survey:
             for number in watched
             if number not in offsets
         }
-        if offsets or await is_answering(self._consumer, _PATIENCE_S):
+        if not offsets and await is_answering(self._consumer, self._patience_s):
             self._heard_at = time.monotonic()
         await asyncio.sleep(asked_at + TICK_EVERY_S - time.monotonic())
 
     async def offsets(self, name: str, numbers: Collection[int], *, end: bool) -> dict[int, int]:
         """The first or the end offsets of those partitions whose leaders answer promptly."""
-        find = self._consumer.end_offsets if end else self._consumer.beginning_offsets
 
         async def ask(numbers: Iterable[int]) -> dict[int, int]:
-            try:
-                async with asyncio.timeout(_PATIENCE_S):
-                    found = await find(
-                        [TopicPartition(self._topics.topic(name), n) for n in numbers]
-                    )
-            except (TimeoutError, KafkaTimeoutError):
-                return {}
-            return {place.partition: offset for place, offset in found.items()}
+            places = [TopicPartition(self._topics.topic(name), number) for number in numbers]
+            # A slow one is left to run on: it may be in the middle of a login.
+            task = asyncio.create_task(self._find(places, end))
+            self._asking.add(task)
+            task.add_done_callback(self._answered)
+            await asyncio.wait([task], timeout=self._patience_s)
+            return task.result() if task.done() else {}
 
         if (together := await ask(numbers)) or len(numbers) <= 1:
             return together
         apart = await asyncio.gather(*(ask([number]) for number in numbers))
         return {number: offset for found in apart for number, offset in found.items()}
+
+    async def _find(self, places: list[TopicPartition], end: bool) -> dict[int, int]:
+        find = self._consumer.end_offsets if end else self._consumer.beginning_offsets
+        started = time.monotonic()
+        try:
+            found = await find(places)
+        except KafkaTimeoutError:
+            return {}
+        if found:
+            self._heard_at = time.monotonic()
+            self._patience_s = max(_PATIENCE_S, 2 * (self._heard_at - started))
+        return {place.partition: offset for place, offset in found.items()}
+
+    def _answered(self, task: "asyncio.Task[dict[int, int]]") -> None:
+        self._asking.discard(task)
+        if not task.cancelled():
+            task.exception()  # a lasting error is raised when the question is asked again
+
+    def close(self) -> None:
+        for task in self._asking:
+            task.cancel()
 
     async def offset(self, name: str, number: int, *, end: bool) -> int:
         """Waits for the partition to have a leader."""
