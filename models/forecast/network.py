@@ -32,11 +32,10 @@ class Network(nn.Module):
     horizon_scale: Tensor
     lead_scale: Tensor
 
-    def __init__(self, width: int, depth: int, dropout: float = 0.0) -> None:
+    def __init__(self, width: int, depth: int) -> None:
         super().__init__()
         sizes = [_FEATURES, *[width] * depth]
         self.layers = nn.ModuleList(nn.Linear(*pair) for pair in pairwise(sizes))
-        self.dropout = nn.Dropout(dropout)
         self.levels = nn.Linear(width, _LEVELS)
         self.chances = nn.Linear(width, _MIXTURE * len(_LEADS))
         scales = {"step": -np.diff(LAGS), "horizon": HORIZONS, "lead": _LEADS}
@@ -74,7 +73,7 @@ class Network(nn.Module):
         ]
         hidden = self.layers[0](torch.cat(features, dim=1)).relu()
         for layer in self.layers[1:]:
-            hidden = hidden + layer(self.dropout(hidden)).relu()
+            hidden = hidden + layer(hidden).relu()
         return hidden
 
     def interval(self, hidden: Tensor, newest: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 
-from tests.forecast.recordings import FALL, at_the_end, trace_of, wandering
+from benchmarks.low_soon_rates import replayed_warnings
+from tests.forecast.recordings import FALL, at_the_end, series_of, trace_of, wandering
 from vitalmend.models.queries import MINUTE_MS
 from vitalmend.stream.clinical import low_soon
 from vitalmend.stream.clinical.low_soon import DEFAULT_CHANCE
+from vitalmend.training.forecast.held_out import HeldOut
 
 SWINGING = [*wandering(0).values, 80]
 STEADY = [95, 105] * 288 + [80]
@@ -57,3 +59,10 @@ def test_a_gap_may_become_urgent_later():
     assert low_soon.chance_low_now(p_below[0], minutes) >= low_soon.URGENT_GAP_CHANCE
     assert low_soon.chance_low_now(p_below[0], minutes - 1) < low_soon.URGENT_GAP_CHANCE
     assert low_soon.chance_low_now(p_below[0], 121) is None
+
+
+def test_the_engine_warns_when_the_evaluation_says_that_it_would(forecaster):
+    people = HeldOut([series_of(wandering(person, days=3)) for person in range(4)], forecaster, 5)
+    expected = people.warnings(DEFAULT_CHANCE)
+    assert len(expected) > 3
+    np.testing.assert_array_equal(replayed_warnings(people.trace, [3 * 288] * 4), expected)

@@ -17,12 +17,12 @@ from vitalmend.training.forecast.held_out import HeldOut
 from vitalmend.training.people import Record
 
 # The public cohorts, by who is in them. Any other is scored under its own name.
-_KINDS = {
+KINDS = {
     "Type 1": ("azt1d", "brist1d_open", "dutch_adolescents", "shanghai_t1dm", "t1d_uom"),
     "Type 2": ("shanghai_t2dm",),
     "Mostly no diabetes": ("big_ideas", "colas2019", "hall2018", "mss_phillips2023"),
 }
-_KIND_OF = {cohort: kind for kind, cohorts in _KINDS.items() for cohort in cohorts}
+_KIND_OF = {cohort: kind for kind, cohorts in KINDS.items() for cohort in cohorts}
 _MODEL = "Forecaster"
 _FALSE_A_DAY = (0.5, 1.0)
 _SETTINGS = (0.2, low_soon.DEFAULT_CHANCE, 0.4, 0.5)

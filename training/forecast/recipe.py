@@ -9,13 +9,12 @@ _ADAPTING_PASSES = 8
 @dataclass(frozen=True)
 class Recipe:
     seed: int = 0
-    steps: int = 16_000
+    steps: int = 8_000
     batch: int = 1024
     width: int = 128
     depth: int = 3
     learning_rate: float = 3e-3
     weight_decay: float = 0.1
-    dropout: float = 0.0
     low_weight: float = 6.0  # of the chances at the usual threshold, beside the values' loss
     bias_sd: float = 5.0  # mg/dL: how much sensors differ in reading high or low
     noisy_share: float = 0.15

@@ -20,7 +20,7 @@ _WARM_UP = 0.03
 
 def new_network(recipe: Recipe) -> Network:
     torch.manual_seed(recipe.seed)
-    return Network(recipe.width, recipe.depth, recipe.dropout)
+    return Network(recipe.width, recipe.depth)
 
 
 def fit(

@@ -32,11 +32,10 @@ def evaluate_forecast(
     data: Path, splits: tuple[str, ...], threshold: float, settings: _Settings
 ) -> None:
     """Score forecasts, `low_soon` and open gaps on the people of DATA, beside simple methods."""
-    from vitalmend.models.forecast.runner import GlucoseForecaster
     from vitalmend.training.forecast.evaluate import evaluate
     from vitalmend.training.people import load_scored_records
 
-    forecaster = GlucoseForecaster(settings.device, settings.model_dir)
+    forecaster = settings.build_forecaster()
     records = load_scored_records(data, ["glucose"], splits, settings.read)
     click.echo(evaluate(records, forecaster, threshold))
 
