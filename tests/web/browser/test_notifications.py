@@ -1,4 +1,4 @@
-"""Answering a notification from the page of `serve`."""
+"""Answering a notification from the page of `serve`, and from that of `notify`."""
 
 import time
 
@@ -6,6 +6,9 @@ import pytest
 from playwright.async_api import expect
 
 from benchmarks.box import rig
+from tests.feeds.services import serving
+from tests.notify.people import SECRET, Webhook
+from tests.notify.test_on_kafka import low, notifying, publish
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -28,3 +31,17 @@ async def test_a_failing_send_is_shown_and_a_low_is_acknowledged_and_snoozed(pag
         await panel.get_by_role("button", name="Send a test").click()
         await expect(panel).to_contain_text("test sent")
         assert hook.first_with("Test from vitalmend")
+
+
+async def test_the_page_of_notify_asks_for_its_token_and_acknowledges(page, embedded):
+    async with (
+        serving(Webhook()) as hook,
+        notifying(embedded, hook, web_token=SECRET * 2) as notify,
+    ):
+        await publish(embedded, low("anna"))
+        await page.goto(notify.url)
+        await page.get_by_label("Token").fill(SECRET * 2)
+        await page.get_by_role("button", name="Open").click()
+        await page.get_by_role("button", name="Acknowledge").click()
+        await expect(page.get_by_role("listitem")).to_contain_text("Acknowledged.")
+        await expect(page.get_by_label("Token")).to_be_hidden()
