@@ -10,8 +10,8 @@ from pathlib import Path
 import click
 
 from benchmarks.speed import contest, fill_command, scale, workload
-from benchmarks.speed.broker import broker_process
 from benchmarks.speed.contenders import Bench
+from tests.kafka.apache.cluster import Cluster
 
 SUBJECTS = 2000
 FEW_STREAMS, MANY_STREAMS = 1000, 100_000
@@ -29,7 +29,7 @@ async def through_the_broker(bench: Bench) -> dict[str, float]:
         + ", ".join(f"{len(m):,} {t}" for t, m in script.messages.items())
     )
     results = {}
-    for name in ("vitalmend", "quix", "faust"):
+    for name in ("vitalmend", "quix", "faust", "faust_onnx"):
         result = results[name] = await contest.measure(bench, name, script)
         say(
             f"{name}: {result.cpu_us:.1f} us of CPU a reading, {1e6 / result.cpu_us:,.0f} a second;"
@@ -42,11 +42,13 @@ async def through_the_broker(bench: Bench) -> dict[str, float]:
     ours = results["vitalmend"]
     return {
         "vs_faust": results["faust"].cpu_us / ours.cpu_us,
+        "vs_faust_onnx": results["faust_onnx"].cpu_us / ours.cpu_us,
         "vs_quix": results["quix"].cpu_us / ours.cpu_us,
         "cost_over_transport": ours.cpu_us / transport.cpu_us,
         "p99_ms": ours.p99_ms,
         "p99_ms_quix": results["quix"].p99_ms,
         "p99_ms_faust": results["faust"].p99_ms,
+        "p99_ms_faust_onnx": results["faust_onnx"].p99_ms,
         "small_worker_mb": small_worker.resident_mb,
     }
 
@@ -74,8 +76,8 @@ def main(data: Path, peers: Path, only: str | None) -> None:
     load, figures = workload.build(data), {}
     with tempfile.TemporaryDirectory() as folder:
         if only in (None, "broker"):
-            with broker_process() as broker:
-                bench = Bench(broker, load, Path(folder), peers.absolute())
+            with Cluster(1) as kafka:
+                bench = Bench(kafka.address(), load, Path(folder), peers.absolute())
                 figures |= asyncio.run(through_the_broker(bench))
         if only in (None, "engine"):
             figures |= engine_alone(load)

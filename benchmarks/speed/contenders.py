@@ -12,26 +12,29 @@ import msgspec
 import psutil
 from aiokafka import TopicPartition
 
-from benchmarks.speed.broker import Broker
 from benchmarks.speed.peers.logic import Setup
 from benchmarks.speed.workload import Workload
 from vitalmend.agent.kafka.clients import open_producer
 from vitalmend.agent.kafka.outbox import Outbox, home_partition
 from vitalmend.agent.kafka.settings import KafkaSettings
 from vitalmend.agent.kafka.state_log import CLAIM, StateWriter
-from vitalmend.agent.kafka.topics import TOPIC_CONFIGS
+from vitalmend.agent.kafka.topics import ensure_topics
 
-# 2,000 weeks of state must fit the embedded broker's 5 MiB a partition.
 PARTITIONS = 12
-_PEER_MODULES = {"quix": "quix", "faust": "plain_faust", "bare": "bare"}
+_PEER_MODULES = {
+    "quix": "quix",
+    "faust": "plain_faust",
+    "faust_onnx": "plain_faust",
+    "bare": "bare",
+}
 
 
 @dataclass
 class Bench:
-    broker: Broker
+    broker: str
     workload: Workload
     folder: Path
-    peer_folder: Path  # Quix Streams' environment, and the older aiokafka that Faust's driver needs
+    peer_folder: Path  # Quix Streams' environment
 
 
 @dataclass
@@ -52,17 +55,17 @@ async def start(bench: Bench, name: str, subjects: int) -> AsyncIterator[Contend
     group = f"{name}{subjects}"
     prefix = f"{group}."
     settings = KafkaSettings.model_construct(
-        broker=bench.broker.address(), topic_prefix=prefix, group=group
+        broker=bench.broker, topic_prefix=prefix, group=group, partitions=PARTITIONS
     )
-    changelogs = [f"{group}-state-changelog", f"changelog__{group}--{prefix}readings--default"]
-    for topic in [*map(settings.topic, TOPIC_CONFIGS), *changelogs]:
-        bench.broker.create_topic(topic, PARTITIONS)
+    await ensure_topics(settings)
 
     environment = {k: v for k, v in os.environ.items() if not k.startswith("VITALMEND_")}
-    environment["OMP_NUM_THREADS"] = "1"
+    environment.pop("OMP_NUM_THREADS", None)  # our worker runs as users run it
+    if name != "vitalmend":
+        environment["OMP_NUM_THREADS"] = "1"
     python = bench.peer_folder / "bin" / "python" if name == "quix" else sys.executable
-    if name == "faust":
-        environment["PYTHONPATH"] = str(bench.peer_folder / "faust")
+    if name == "quix":
+        environment["PYTHONPATH"] = str(Path(__file__).parents[2] / "src")
     if name == "vitalmend":
         await _store_histories(bench.workload, settings, subjects)
         arguments = ["vitalmend", "run", "--broker", settings.broker, "--topic-prefix", prefix]
@@ -70,7 +73,9 @@ async def start(bench: Bench, name: str, subjects: int) -> AsyncIterator[Contend
     else:
         names = list(map(bench.workload.subject, range(subjects)))
         folder, snapshots = str(bench.folder / group), bench.workload.snapshots
-        setup = Setup(settings.broker, prefix, group, PARTITIONS, folder, names, snapshots)
+        setup = Setup(
+            settings.broker, prefix, group, PARTITIONS, folder, names, snapshots, name == "faust"
+        )
         (path := bench.folder / f"{group}.setup").write_bytes(msgspec.msgpack.encode(setup))
         arguments = [f"benchmarks.speed.peers.{_PEER_MODULES[name]}", str(path)]
 

@@ -11,15 +11,13 @@ import msgspec
 import numpy as np
 
 from benchmarks.speed.contenders import PARTITIONS, Bench, Contender, start
+from benchmarks.speed.peers.logic import new_engine
 from benchmarks.speed.workload import ROUNDS
-from vitalmend.agent.kafka.outbox import clock_ms, home_partition
+from vitalmend.agent.host.clock import clock_ms
+from vitalmend.agent.kafka.outbox import home_partition
 from vitalmend.agent.kafka.progress import watch_progress
 from vitalmend.agent.kafka.sender import ReadingSender
 from vitalmend.agent.kafka.subscriber import Subscriber, subscribe
-from vitalmend.models.cair.runner import CairFiller
-from vitalmend.models.ter.runner import TerEmbedder
-from vitalmend.stream.config import EngineConfig
-from vitalmend.stream.live.engine import Engine
 from vitalmend.stream.messages import TOPIC_TYPES, TracePoint
 from vitalmend.stream.readings import Arrival, Reading, position_of
 
@@ -50,7 +48,7 @@ class Result:
 
 
 def write_script(bench: Bench, subjects: int) -> Script:
-    engine = Engine(EngineConfig(), CairFiller(), TerEmbedder())
+    engine = new_engine()
     bench.workload.seed(engine, subjects)
     rounds = list(bench.workload.rounds(subjects, ROUNDS))
     script = Script(subjects, rounds, [], {topic: [] for topic in TOPIC_TYPES})

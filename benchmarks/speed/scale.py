@@ -5,12 +5,9 @@ from itertools import islice
 
 import psutil
 
+from benchmarks.speed.peers.logic import new_engine
 from benchmarks.speed.workload import Workload, as_arrivals
-from vitalmend.agent.kafka.outbox import clock_ms
-from vitalmend.models.cair.runner import CairFiller
-from vitalmend.models.ter.runner import TerEmbedder
-from vitalmend.stream.config import EngineConfig
-from vitalmend.stream.live.engine import Engine
+from vitalmend.agent.host.clock import clock_ms
 
 _BATCH = 1000
 _WARM_ROUNDS = 13  # until every stream has had its hour, and holds its cache of days
@@ -19,7 +16,7 @@ _TIMED_READINGS = 96_000
 
 def measure(workload: Workload, streams: int) -> tuple[float, int]:
     """CPU microseconds per reading, state included, and the resident bytes at the end."""
-    engine = Engine(EngineConfig(), CairFiller(), TerEmbedder())
+    engine = new_engine()
     workload.seed(engine, streams)
     rounds = workload.rounds(streams, _WARM_ROUNDS + max(_TIMED_READINGS // streams, 3))
     played = 0

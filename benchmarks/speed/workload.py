@@ -44,7 +44,13 @@ class Workload:
         for step in range(count):
             time, values = self.start + step * STEP, self.levels[:, WEEK + step].tolist()
             yield [
-                Reading(self.subject(number), "glucose", time, values[number % len(values)])
+                Reading(
+                    self.subject(number),
+                    "glucose",
+                    time,
+                    values[number % len(values)],
+                    recorded=True,
+                )
                 for number in np.flatnonzero(present[:, step]).tolist()
             ]
 
@@ -53,14 +59,20 @@ def build(data: Path) -> Workload:
     rng = np.random.default_rng(0)
     stretches = np.vstack([_stretches(data / "cgm" / f"{name}.parquet", rng) for name in COHORTS])
     rng.shuffle(stretches)
-    # A day behind the clock, so that no reading is fresh for one contender and stale for the next.
+    # Recorded, so that each has its forecast, and a day old, so that `live` is the same for all.
     start = datetime.now(UTC).replace(second=0, microsecond=0) - timedelta(days=1) - ROUNDS * STEP
 
     engine = Engine(EngineConfig(), CairFiller(), None)
     present = ~_absent(rng, len(stretches), WEEK)
     for step in range(0, WEEK, 96):
         readings = [
-            Reading(str(week), "glucose", start + (at - WEEK) * STEP, stretches[week, at].item())
+            Reading(
+                str(week),
+                "glucose",
+                start + (at - WEEK) * STEP,
+                stretches[week, at].item(),
+                recorded=True,
+            )
             for at in range(step, min(step + 96, WEEK))
             for week in np.flatnonzero(present[:, at]).tolist()
         ]

@@ -20,6 +20,7 @@ LEAD_REACH_MS = 40 * MINUTE_MS
 _SLOWEST_PACE_MS = 15 * MINUTE_MS
 _RECENT_MS = 2 * _SLOWEST_PACE_MS + 2 * MINUTE_MS
 _SILENT_AFTER = 2.5  # paces: two readings are absent
+_BORROWED_WITHIN = 0.08
 _MOST_SOURCES = 8
 _LONGEST_NAME = 100
 
@@ -112,16 +113,33 @@ def choose_leaders(
         chosen = _successor(trace, readings, at, usual_cadence) if trace else at
         if chosen is None:
             return
-        readings[chosen].role, at = ON_TRACE, chosen + 1
-        trace = [*trace[-1:], readings[chosen]]
+        borrowed = _borrowed(trace, readings[at:chosen], readings[chosen])
+        for one in (*borrowed, readings[chosen]):
+            one.role, trace = ON_TRACE, [*trace[-1:], one]
+        at = chosen + 1
+
+
+def _pace(trace: list[Sample]) -> int:
+    if len(trace) < 2:
+        return _SLOWEST_PACE_MS
+    return min(max(trace[-1].time - trace[-2].time, MINUTE_MS), _SLOWEST_PACE_MS)
+
+
+def _borrowed(trace: list[Sample], between: list[Sample], following: Sample) -> list[Sample]:
+    """Where the leader misses one reading, another source's takes its place if the two agree."""
+    if not between or not trace or following.source != trace[-1].source:
+        return []
+    pace, level = _pace(trace), (trace[-1].level + following.level) / 2
+    return [
+        one
+        for one in between
+        if trace[-1].time + pace * 3 // 4 < one.time < following.time - pace * 3 // 4
+        and abs(one.level - level) <= _BORROWED_WITHIN * level
+    ][:1]
 
 
 def _successor(trace: list[Sample], readings: list[Sample], at: int, usual: int) -> int | None:
-    leader = trace[-1]
-    if len(trace) > 1:
-        pace = min(max(leader.time - trace[-2].time, MINUTE_MS), _SLOWEST_PACE_MS)
-    else:
-        pace = _SLOWEST_PACE_MS
+    leader, pace = trace[-1], _pace(trace)
     silent_from = leader.time + pace * _SILENT_AFTER
     too_near = leader.time + (pace if len(trace) > 1 else usual * MINUTE_MS) // 2
     stand_in = None

@@ -22,7 +22,7 @@ from vitalmend.stream.live.episode_scan import Scan
 from vitalmend.stream.live.parts import Chunk, Head, Notes, Stretch
 from vitalmend.stream.live.state import Notice, Stream
 from vitalmend.stream.messages import Alert
-from vitalmend.stream.signals import AVERAGED, to_mg_dl
+from vitalmend.stream.signals import AVERAGED, MMOL_L, to_level
 from vitalmend.stream.time import FOREVER, NEVER
 
 _COPY = struct.Struct("<qHhd?B")  # time, microseconds, UTC offset, value, is mmol/L, kind
@@ -131,7 +131,14 @@ def read(head_part: bytes, notes_part: bytes | None, chunk_parts: list[bytes]) -
     packed_copies = b"".join([*(chunk.points[4] for chunk in old_chunks), old.tail[4]])
     copies = [
         Sample(
-            time, micro, offset, value, mmol, to_mg_dl(value) if mmol else value, kind, role=COPY
+            time,
+            micro,
+            offset,
+            value,
+            mmol,
+            to_level(value, MMOL_L) if mmol else value,
+            kind,
+            role=COPY,
         )
         for time, micro, offset, value, mmol, kind in _COPY.iter_unpack(packed_copies)
     ]

@@ -23,6 +23,7 @@ from vitalmend.stream.signals import AVERAGED
 from vitalmend.stream.time import FOREVER, NEVER
 
 _LAG_STEP_MS = 5 * MINUTE_MS
+_MOST_STEPS_BACK = 6
 
 
 @dataclass(slots=True)
@@ -178,7 +179,16 @@ def _window(stream: Stream, new: list[Sample]) -> tuple[int, int]:
     if not history.has_several_sources:
         return start, max(times) + CLUSTER_REACH_MS
     anchor = history.reading_from(history.find(start) - 1, -1)
-    return (NEVER if anchor is None else history.time_at(anchor) - LEAD_REACH_MS), FOREVER
+    if anchor is None:
+        return NEVER, FOREVER
+    start = history.time_at(anchor) - LEAD_REACH_MS
+    # The reading before the window says who leads, so it must not be a borrowed one.
+    for _ in range(_MOST_STEPS_BACK):
+        earlier = _readings_before(stream, start)
+        if len({one.source for one in earlier}) < 2:
+            break
+        start = earlier[-1].time
+    return start, FOREVER
 
 
 def _readings_before(stream: Stream, time: int) -> list[Sample]:

@@ -53,6 +53,14 @@ def test_the_second_sensor_takes_over_from_a_silent_one_and_keeps_the_lead():
     assert not worker.alerts()
 
 
+@pytest.mark.parametrize(("level", "status"), [(112.0, "measured"), (140.0, "filled")])
+def test_one_missed_reading_is_borrowed_from_a_sensor_that_agrees(level, status):
+    a = calm(180, source="A")
+    worker = Worker().punctual(a[:12] + a[13:] + calm(170, level, 10, source="B"))
+    assert [point.status for point in worker.trace()][11:14] == ["measured", status, "measured"]
+    assert {point.value for point in worker.trace()[13:]} == {110, 111}
+
+
 def test_a_new_sensor_in_place_of_the_old_is_on_the_trace_at_once():
     worker = Worker().punctual([*calm(60, source="old"), reading(60, 120.0, source="new")])
     assert worker.trace()[-1].time == at(60)

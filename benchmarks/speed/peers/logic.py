@@ -7,7 +7,9 @@ from pathlib import Path
 
 import msgspec
 
-from vitalmend.models.queries import Embedder, Filler
+from vitalmend.models.cair.runner import CairFiller
+from vitalmend.models.forecast.runner import GlucoseForecaster
+from vitalmend.models.ter.runner import TerEmbedder
 from vitalmend.stream.config import EngineConfig
 from vitalmend.stream.live.engine import Engine
 from vitalmend.stream.messages import TOPIC_TYPES, Message
@@ -22,14 +24,24 @@ class Setup(msgspec.Struct):
     folder: str
     subjects: list[str]
     snapshots: list[dict[str, bytes]]
+    with_torch: bool
 
 
 def read_setup() -> Setup:
     return msgspec.msgpack.decode(Path(sys.argv.pop(1)).read_bytes(), type=Setup)
 
 
-def seeded_engine(setup: Setup, filler: Filler, embedder: Embedder) -> Engine:
-    engine = Engine(EngineConfig(), filler, embedder)
+def new_engine(with_torch: bool = False) -> Engine:
+    """`with_torch` runs CAIR and TER through torch. The forecaster always runs through ONNX."""
+    if with_torch:
+        from benchmarks.speed.peers.torch_models import torch_embedder, torch_filler
+
+        return Engine(EngineConfig(), torch_filler(), torch_embedder(), GlucoseForecaster())
+    return Engine(EngineConfig(), CairFiller(), TerEmbedder(), GlucoseForecaster())
+
+
+def seeded_engine(setup: Setup) -> Engine:
+    engine = new_engine(setup.with_torch)
     for number, subject in enumerate(setup.subjects):
         engine.restore(subject, setup.snapshots[number % len(setup.snapshots)])
     return engine

@@ -1,17 +1,16 @@
-"""A Faust agent with a Table, and the torch models called per message."""
+"""A Faust agent with a Table, and the models called per message."""
 
 import faust
 import msgspec
 
 from benchmarks.speed.peers.logic import handle, read_setup, seeded_engine
-from benchmarks.speed.peers.torch_models import torch_embedder, torch_filler
 from vitalmend.stream.messages import TOPIC_TYPES
 from vitalmend.stream.readings import Reading
 
 
 def main() -> None:
     setup = read_setup()
-    engine = seeded_engine(setup, torch_filler(), torch_embedder())
+    engine = seeded_engine(setup)
     decode, encode = msgspec.json.Decoder(Reading).decode, msgspec.json.Encoder().encode
     app = faust.App(
         setup.group,
@@ -20,7 +19,6 @@ def main() -> None:
         key_serializer="raw",
         value_serializer="raw",
         topic_partitions=setup.partitions,
-        topic_allow_declare=False,
         topic_disable_leader=True,
         web_enabled=False,
     )

@@ -2,25 +2,17 @@
 
 import msgspec
 from quixstreams import Application, State, message_context
-from quixstreams.models.topics import TopicAdmin, TopicConfig
 
 from benchmarks.speed.peers.logic import handle, read_setup, seeded_engine
-from vitalmend.models.cair.runner import CairFiller
-from vitalmend.models.ter.runner import TerEmbedder
 from vitalmend.stream.messages import TOPIC_TYPES
 from vitalmend.stream.readings import Reading
 
 
 def main() -> None:
     setup = read_setup()
-    engine = seeded_engine(setup, CairFiller(), TerEmbedder())
+    engine = seeded_engine(setup)
     decode, encode = msgspec.json.Decoder(Reading).decode, msgspec.json.Encoder().encode
 
-    # The embedded broker cannot describe a topic's settings.
-    TopicAdmin.inspect_topics = lambda _, topic_names, timeout=None: {
-        name: TopicConfig(setup.partitions, 1, {"retention.ms": "-1", "retention.bytes": "-1"})
-        for name in topic_names
-    }
     app = Application(
         broker_address=setup.broker,
         consumer_group=setup.group,
