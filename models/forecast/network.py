@@ -48,9 +48,8 @@ class Network(nn.Module):
         """The value, lower and upper bounds, and the chances of an onset and of being below."""
         hidden, newest = self.encode(levels, density, clock), levels[:, -1:]
         chances = self.chance_under(self.chances(hidden), newest, threshold[:, None])
-        return *self.interval(hidden, newest), *chances.split(
-            [len(ONSET_MINUTES), len(GAP_MINUTES)], dim=1
-        )
+        widths = [len(ONSET_MINUTES), len(GAP_MINUTES)]
+        return *self.interval(hidden, newest), *torch.split(chances, widths, dim=1)
 
     def encode(self, levels: Tensor, density: Tensor, clock: Tensor) -> Tensor:
         logs = (levels / _TYPICAL_LEVEL).log()
@@ -71,7 +70,7 @@ class Network(nn.Module):
             (bends.abs().mean(1, keepdim=True) + 0.05).log() + 1,  # how noisy the sensor is
             (6 * logs[:, -1:] + 3).tanh(),  # a closer view of the levels near a low
         ]
-        hidden = self.layers[0](torch.cat(features, dim=1)).relu()
+        hidden: Tensor = self.layers[0](torch.cat(features, dim=1)).relu()
         for layer in self.layers[1:]:
             hidden = hidden + layer(hidden).relu()
         return hidden
@@ -85,7 +84,7 @@ class Network(nn.Module):
 
     def chance_under(self, mixture: Tensor, newest: Tensor, threshold: Tensor) -> Tensor:
         """At each lead, from the output of `self.chances`."""
-        centre, sharp, far_centre, far_sharp, weight = mixture.split(len(_LEADS), dim=1)
+        centre, sharp, far_centre, far_sharp, weight = torch.split(mixture, len(_LEADS), dim=1)
         distance = (threshold / newest).log() / self.lead_scale
         near = ((distance - centre) * (sharp + 1.5).exp()).sigmoid()
         far = ((distance - far_centre) * (far_sharp + 0.5).exp()).sigmoid()

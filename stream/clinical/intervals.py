@@ -63,8 +63,7 @@ def intervals(
     bounds = np.repeat(with_fills[..., None], 2, axis=-1)
     if len(stretches):
         gapped, stretches = np.unique(stretches, return_inverse=True)
-        own = Measured(*(figure[..., gapped] for figure in measured[:-1]), measured.thresholds)
-        lower, upper = _bounds(gaps, stretches, own, rules)
+        lower, upper = _bounds(gaps, stretches, measured.of(gapped), rules)
         # The figure that is shown beside an interval never lies outside it.
         bounds[gapped, :, 0] = np.minimum(lower, with_fills[gapped])
         bounds[gapped, :, 1] = np.maximum(upper, with_fills[gapped])
@@ -98,7 +97,8 @@ def _bounds(gaps: Gaps, stretches: NDArray[np.intp], measured: Measured, rules: 
     def between(low: float, high: float) -> Floats:
         drawn = under.get(high, missing[:, None]) - under.get(low, 0)
         tails = np.sort(drawn)[:, _TAILS].T.clip(0, missing)
-        return 100 * (seen.get(high, measured.minutes) - seen.get(low, 0) + tails) / whole
+        minutes: Floats = seen.get(high, measured.minutes) - seen.get(low, 0) + tails
+        return 100 * minutes / whole
 
     in_range = between(rules.edge("hypo_l1"), rules.edge("hyper_l1"))
     shares = [in_range, between(-np.inf, 54), between(-np.inf, 70), between(180, np.inf)]
@@ -108,7 +108,8 @@ def _bounds(gaps: Gaps, stretches: NDArray[np.intp], measured: Measured, rules: 
 def _rounded_outwards(percents: Floats) -> Floats:
     """A bound is often met exactly, and the measured figure in it was itself rounded."""
     inside = abs(percents - 50) < 49.999
-    return (percents + inside * np.array([[-0.0099], [0.0099]])).clip(0, 100).round(2)
+    widened: Floats = percents + inside * np.array([[-0.0099], [0.0099]])
+    return widened.clip(0, 100).round(2)
 
 
 def _minutes_under(
@@ -117,7 +118,7 @@ def _minutes_under(
     """[threshold, stretch, draw]: the missing minutes that were under the threshold."""
     count, table = stretches[-1] + 1, _normal_draws()
     nth = np.arange(len(stretches)) - stretches.searchsorted(stretches) + 1
-    minutes, own, shared = np.float32([gaps.minutes, np.sqrt(1 - common), np.sqrt(common)])
+    minutes, own, shared = np.array([gaps.minutes, (1 - common) ** 0.5, common**0.5], np.float32)
     under = np.empty((len(contents.logit), count, _DRAWS), np.float32)
     for place, (total, logit, sd) in enumerate(zip(under, *contents[2:], strict=True)):
         # Time under one threshold says little of time over another, so each has its own draws.
@@ -139,7 +140,7 @@ def _minutes_under(
 @cache
 def _normal_draws() -> NDArray[np.float32]:
     """[order, turn, draw]: the same normal quantiles in many orders, each turned by any number."""
-    quantiles = np.float32([NormalDist().inv_cdf((n + 0.5) / _DRAWS) for n in range(_DRAWS)])
+    quantiles = [NormalDist().inv_cdf((n + 0.5) / _DRAWS) for n in range(_DRAWS)]
     random = np.random.RandomState(0)  # its numbers are the same in every version of NumPy
-    orders = np.array([random.permutation(quantiles) for _ in range(_ORDERS)])
+    orders = np.array([random.permutation(quantiles) for _ in range(_ORDERS)], np.float32)
     return sliding_window_view(np.tile(orders, 2), _DRAWS, axis=1)

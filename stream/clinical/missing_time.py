@@ -26,6 +26,10 @@ class Measured(NamedTuple):
     shares: Floats  # [threshold, stretch]: under each of `thresholds`
     thresholds: Floats  # rising
 
+    def of(self, stretches: NDArray[np.intp]) -> "Measured":
+        minutes, mean, cv, shares = (figure[..., stretches] for figure in self[:-1])
+        return Measured(minutes, mean, cv, shares, self.thresholds)
+
 
 def measured_in(summaries: Sequence[Summary], rules: Rules) -> Measured:
     metric_at = {54.0: "below_54", 70.0: "below_70", 180.0: "above_180"}
@@ -75,5 +79,5 @@ def find_gaps(
     known = near == sides
     trends = np.log(levels[near] / levels[far]) * _TREND_MS / apart * known
     edges = np.where(known, levels[near], np.nan)
-    around = (figure[..., stretches] for figure in measured[:-1])
+    around = measured.of(stretches)[:-1]
     return Gaps(lengths[order] / MINUTE_MS, edges, trends, *around), stretches, sides[1]

@@ -16,14 +16,14 @@ def last_value(trace: Trace, minutes: int) -> NDArray[np.floating]:
 
 def straight_line(trace: Trace, minutes: int) -> NDArray[np.floating]:
     """Through the last 15 minutes."""
-    return trace.values + (trace.values - _earlier(trace, 15)) * minutes / 15
+    return np.asarray(trace.values + (trace.values - _earlier(trace, 15)) * minutes / 15)
 
 
 def nightscout_ar2(trace: Trace, minutes: int) -> NDArray[np.floating]:
     before, now = np.log(_earlier(trace, 5) / _AR2_CENTRE), np.log(trace.values / _AR2_CENTRE)
     for _ in range(minutes // 5):
         before, now = now, _AR2_WEIGHTS[0] * before + _AR2_WEIGHTS[1] * now
-    return _AR2_CENTRE * np.exp(now)
+    return np.asarray(_AR2_CENTRE * np.exp(now))
 
 
 def _earlier(trace: Trace, minutes: int) -> NDArray[np.floating]:

@@ -52,7 +52,8 @@ class HeldOut:
         )
         self.cadences = np.concatenate([one.cadences for one in self.series])
         self.scored = self.cadences == self.cadence
-        self._gaps = absent_points(np.diff(self.trace.times), self.cadences[1:]).nonzero()[0]
+        absent = absent_points(np.diff(self.trace.times), self.cadences[1:].astype(np.int64))
+        self._gaps = absent.nonzero()[0]
 
     @cached_property
     def forecasts(self) -> Forecasts:
@@ -117,7 +118,7 @@ class HeldOut:
                 or low_soon.has_passed(lows.times[last], time)
             ):
                 last = None
-                history = Trace(*(column[: place + 1] for column in self.trace))
+                history = Trace._make(column[: place + 1] for column in self.trace)
                 if not lows.watched[place] or not low_soon.starts(
                     chances[place], setting, self.threshold, history
                 ):

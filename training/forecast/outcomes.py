@@ -24,7 +24,7 @@ def levels_after(trace: Trace, minutes: Sequence[int]) -> Floats:
 def watched_until(times: NDArray[np.int64]) -> NDArray[np.int64]:
     """For each reading, the time of the last one before the next long gap."""
     lasts = np.append(np.flatnonzero(np.diff(times) > _LONGEST_STEP_MS), len(times) - 1)
-    return times[lasts[lasts.searchsorted(np.arange(len(times)))]]
+    return np.repeat(times[lasts], np.diff(lasts, prepend=-1))
 
 
 def lowest_held(trace: Trace, cadences: NDArray[np.uint8]) -> Floats:

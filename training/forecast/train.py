@@ -44,7 +44,7 @@ def train(
     recordings = [Readings(record.series.trace(), record.series.cadences) for record in records]
     for _ in tqdm(fit(network, recordings, recipe, device), "forecast", recipe.steps, disable=None):
         pass
-    origin = start and GlucoseForecaster(model_dir=start.parent).model_name
+    origin = GlucoseForecaster(model_dir=start.parent).model_name if start else None
     return save(network, records, recipe, out, origin)
 
 

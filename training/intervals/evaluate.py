@@ -81,12 +81,10 @@ def _in_gap(series: Series, times: NDArray[np.int64]) -> NDArray[np.bool_]:
     lefts = (series.times.searchsorted(times, "right") - 1).clip(max=len(series.times) - 2)
     cadences = series.cadences[lefts + 1].astype(np.int64)
     gapped = absent_points(series.times[lefts + 1] - series.times[lefts], cadences) > 0
-    return gapped & (times - series.times[lefts] >= cadences * MINUTE_MS)
+    return np.asarray(gapped & (times - series.times[lefts] >= cadences * MINUTE_MS))
 
 
-def _score(
-    whole: Series, seen: Series, length_ms: int, filler: Filler
-) -> list[NDArray[np.generic]]:
+def _score(whole: Series, seen: Series, length_ms: int, filler: Filler) -> NDArray[np.float64]:
     """By metric: whether the interval held, its width, and the width of the bounds."""
     rules, start = rules_for("glucose"), int(whole.times[0])
     (truth,) = summarise(as_points(whole), np.zeros(1, np.intp), rules)
@@ -97,4 +95,4 @@ def _score(
     figures = np.array([truth.measured[metric] for metric in METRICS])
     hidden = 1 - len(seen.times) / len(whole.times)
     bounds = np.array([_SENSOR_SPAN if metric == "mean" else 100 for metric in METRICS]) * hidden
-    return [(lower <= figures) & (figures <= upper), upper - lower, bounds]
+    return np.array([(lower <= figures) & (figures <= upper), upper - lower, bounds])

@@ -103,7 +103,7 @@ def _examples(series: Series, random: np.random.Generator) -> Iterator[tuple[Flo
     hidden = _hidden(times, step, random)
     if hidden.all():
         return
-    moved = {"hypo_l1": random.integers(55, 110), "hyper_l1": random.integers(120, 260)}
+    moved = {"hypo_l1": int(random.integers(55, 110)), "hyper_l1": int(random.integers(120, 260))}
     rules = rules_for("glucose", thresholds=moved if random.random() < 0.4 else None)
     seen, starts = readings_at(whole, ~hidden), np.zeros(1, np.intp)
     points = as_points(seen)
