@@ -8,7 +8,7 @@ from typing import Any, cast
 
 import faust
 from aiokafka import TopicPartition
-from faust.types import TP
+from faust.types import TP, StreamT
 from mode.threads import WorkerThread
 
 from vitalmend.agent.kafka.clients import open_consumer
@@ -52,8 +52,8 @@ def create_app(settings: KafkaSettings, group: str, host: KafkaHost) -> faust.Ap
     alerts = app.topic(settings.topic("alerts"), key_serializer="raw", value_serializer="raw")
 
     @app.agent(alerts, name="notify")
-    async def notify(stream: faust.Stream[bytes]) -> None:
-        async for event in stream.noack().events():
+    async def notify(stream: StreamT[bytes]) -> None:
+        async for event in cast("faust.Stream[bytes]", stream).noack().events():
             await host.take(event)
 
     async def on_assigned(_: object, places: Set[TP], **__: Any) -> None:
