@@ -18,6 +18,7 @@ from vitalmend.agent.host.host import Host
 from vitalmend.agent.web.desk import Desk
 from vitalmend.agent.web.server import HttpServer
 from vitalmend.agent.web.views import Page
+from vitalmend.agent.web.weekly import Reviewer
 from vitalmend.agent.worker.settings import AgentSettings
 from vitalmend.stream.inputs.decoding import Decoder
 from vitalmend.stream.readings import Arrival, position_of
@@ -25,7 +26,6 @@ from vitalmend.stream.readings import Arrival, position_of
 REPEATS = 9
 QUERIES = (
     "ward",
-    "ward?view=week",
     "subject?subject=sim-cgm-2",
     "subject?subject=sim-icu-1",
     "embedding?subject=sim-cgm-2",
@@ -48,8 +48,14 @@ async def measure(client, url):
         async with client.get(url, raise_for_status=True) as response:
             size = len(await response.read())
         costs.append(1000 * (time.process_time() - started))
-    first, later = costs[0], statistics.median(costs[1:])
-    return f"{later:.0f} ms of CPU ({first:.0f} ms the first time), {size / 1000:.0f} kB"
+    # The first answer may load a model.
+    return f"{statistics.median(costs[1:]):.0f} ms of CPU, {size / 1000:.0f} kB"
+
+
+def measure_review(host):
+    subjects, started = list(host.engine.streams.values())[:200], time.process_time()
+    reviewed = sum(Reviewer({}, host.clock()).review(own) is not None for own in subjects)
+    return f"{1000 * (time.process_time() - started) / reviewed:.1f} ms of CPU for each subject"
 
 
 async def main(count):
@@ -65,6 +71,7 @@ async def main(count):
     async with aiohttp.ClientSession() as client:
         for query in QUERIES:
             print(f"{query}: {await measure(client, f'{server.url}api/{query}')}")
+    print(f"the weekly review: {measure_review(host)}")
     await server.stop()
     host.close()
 

@@ -23,6 +23,8 @@ def describe_open_alerts(stream: Stream) -> list[OpenAlert]:
             milliseconds(alert.start),
             low=rule.low if (rule := rule_of(stream, alert)) else None,
             threshold=_level(alert.threshold, alert.unit),
+            extreme=_level(alert.extreme, alert.unit),
+            source=alert.source,
             probability=alert.probability,
             expected_at=milliseconds(alert.expected_at) if alert.expected_at else None,
             metric=alert.metric,
@@ -52,6 +54,7 @@ def describe_episodes(stream: Stream, columns: Columns) -> list[Episode]:
                 _level(alert.threshold, alert.unit),
                 _level(alert.extreme, alert.unit),
                 alert.probability,
+                alert.source,
                 *trace.minutes(start, trace.end if end is None else end),
             )
         )

@@ -70,6 +70,8 @@ class OpenAlert(msgspec.Struct, omit_defaults=True):
     start: int
     low: bool | None = None  # which side of `threshold`, for an episode
     threshold: float | None = None
+    extreme: float | None = None
+    source: str | None = None
     probability: float | None = None
     expected_at: int | None = None
     metric: str | None = None
@@ -127,6 +129,7 @@ class Episode(msgspec.Struct):
     threshold: float | None
     extreme: float | None
     probability: float | None
+    source: str | None
     measured_minutes: int
     filled_minutes: int
     missing_minutes: int

@@ -82,8 +82,8 @@ class _Page:
         self.matching = self.following = 0
         self.places: list[_Place] = []
         self._search = _plain(question.search.strip())
-        self._after = _place(question.after_rank, question.after_depth, question.after)
-        self._is_first = not question.after
+        after = _place(question.after_rank, question.after_depth, question.after)
+        self._after = after if question.after else None
 
     def consider(self, subject: str, its: Standing) -> None:
         rank, depth = its
@@ -92,16 +92,24 @@ class _Page:
                 return
             rank = _EXACT_MATCH if name == self._search else rank
         self.matching += 1
-        place = _place(rank, depth, subject)
-        if self._is_first or place > self._after:
+        if self._after is None or _compare(rank, depth, subject, self._after) > 0:
             self.following += 1
-            if len(self.places) < ROWS_PER_PAGE or place < self.places[-1]:
-                insort(self.places, place)
+            is_full = len(self.places) == ROWS_PER_PAGE
+            if not is_full or _compare(rank, depth, subject, self.places[-1]) < 0:
+                insort(self.places, _place(rank, depth, subject))
                 del self.places[ROWS_PER_PAGE:]
 
 
 def _place(rank: int, depth: float, subject: str) -> _Place:
     return rank, -depth, natural_order(subject)
+
+
+def _compare(rank: int, depth: float, subject: str, place: _Place) -> int:
+    """Negative if the subject comes before `place`. Only a tie needs its name's slow sort key."""
+    if (rank, -depth) != place[:2]:
+        return -1 if (rank, -depth) < place[:2] else 1
+    name = natural_order(subject)
+    return (name > place[2]) - (name < place[2])
 
 
 def _count(view: WardView, subject: str, alerts: list[Alert]) -> None:

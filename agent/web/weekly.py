@@ -1,5 +1,6 @@
 """The weekly review of live streams. It reads the engine, so it runs on its thread."""
 
+import time
 from collections.abc import Container, Mapping
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from vitalmend.stream.live.state import Stream
 from vitalmend.stream.signals import GLUCOSE, MG_DL, MMOL_L
 from vitalmend.stream.time import milliseconds
 
-_REVIEWS_PER_PASS = 1000
+_REVIEWING_S = 1.0  # in one pass, well within the patience of the page and of other workers
 _KEPT_MS = HOUR_MS
 _OF_LOWS = ("below_54", "level_2_low", "below_range")
 _SHOWN = ("in_range", "below_range", "below_54")
@@ -51,7 +52,7 @@ class Reviewer:
 
     def __init__(self, kept: dict[str, Reviewed], now: int) -> None:
         self.waiting = 0  # subjects left for a later pass, so that this one answers soon
-        self._kept, self._now, self._allowance = kept, now, _REVIEWS_PER_PASS
+        self._kept, self._now, self._spent_s = kept, now, 0.0
 
     def review(self, own: Mapping[str, Stream]) -> Reviewed | None:
         """None for a subject that waits, is not active, or has no glucose."""
@@ -61,11 +62,12 @@ class Reviewer:
         rules, kept = stream.policy.rules, self._kept.get(stream.subject)
         if kept and (self._now - kept.made_at >= _KEPT_MS or kept.rules is not rules):
             kept = None
-        if self._allowance and (kept is None or kept.revision != stream.revision):
-            self._allowance -= 1
+        if self._spent_s <= _REVIEWING_S and (kept is None or kept.revision != stream.revision):
+            started = time.perf_counter()
             week = _week(stream, self._now)
             kept = Reviewed(week, review(week, rules), rules, stream.revision, self._now)
             self._kept[stream.subject] = kept
+            self._spent_s += time.perf_counter() - started
         self.waiting += kept is None
         return kept
 

@@ -196,8 +196,8 @@ async def test_a_worker_that_cannot_use_the_page_topic_still_works(site, caplog)
 
 
 async def test_a_large_wards_review_says_how_many_it_has_yet_to_reach(site, monkeypatch):
-    monkeypatch.setattr(weekly, "_REVIEWS_PER_PASS", 2)
+    monkeypatch.setattr(weekly, "_REVIEWING_S", 0)  # one subject for each answer
     async with site.worker() as app:
-        await site.feed([site.readings(f"p{n}", [100])[0] for n in range(5)], app)
+        await site.feed([site.readings(f"p{n}", [100])[0] for n in range(3)], app)
         wards = [(await site.ask(app, "ward", view="week"))["ward"] for _ in range(3)]
-    assert [(len(ward["rows"]), ward["unreviewed"]) for ward in wards] == [(2, 3), (4, 1), (5, 0)]
+    assert [(len(ward["rows"]), ward["unreviewed"]) for ward in wards] == [(1, 2), (2, 1), (3, 0)]

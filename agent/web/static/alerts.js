@@ -28,11 +28,16 @@ function grouped({ streams }) {
 }
 
 const targetMissed = ({ stream, metric }) => `time ${metricName(stream, metric).toLowerCase()}`;
+/** A second sensor can raise an episode that the trace beside it does not show. */
+const restsOnOtherSensor = ({ stream, source, extreme }) =>
+  source && extreme !== undefined && stream.alerts.some(({ kind }) => kind === "sources_disagree");
 const statusChip = ({ status }) => status !== "active" && span("chip", capital(status));
 
 export function alertChips(subject) {
   const brief = (cause) => {
     if (cause.metric) return targetMissed(cause);
+    if (restsOnOtherSensor(cause))
+      return `${amount(cause.stream, cause.extreme)} on ${cause.source}`;
     const isVague = cause.low === undefined && subject.streams.length > 1;
     return [isVague && cause.stream.look.short_label, cause.detail].filter(Boolean).join(", ");
   };
@@ -53,10 +58,11 @@ export function alertLines(subject) {
 }
 
 function inFull(cause) {
-  const { stream, low, threshold, detail, start, expected_at: expected } = cause;
+  const { stream, low, threshold, source, detail, start, expected_at: expected } = cause;
   const parts = [
     cause.metric ? capital(targetMissed(cause)) : stream.look.label,
     low !== undefined && ` past its limit of ${amount(stream, threshold)}`,
+    source && ` on the sensor ${source}`,
     expected ? `, expected at ${clock(stream, expected)}` : `, since ${moment(stream, start)}`,
     detail && `: ${detail.replace(/\.$/, "")}`,
   ];

@@ -51,7 +51,7 @@ function intervalOf(stream, metric) {
 function table(stream, now) {
   const { measured, with_fills } = stream.day;
   const targets = new Map((stream.targets ?? []).map(([metric, ...target]) => [metric, target]));
-  const hasIntervals = Object.keys(stream.day.interval).length > 0;
+  const hasIntervals = Object.values(stream.day.interval).some(([low, high]) => high - low >= 0.1);
   const missed = new Set(stream.alerts.map((alert) => alert.metric));
   const cell = (text, classes = "") => html("td", { class: classes }, text);
   const rows = (stream.look.cgm ? GLUCOSE : ICU)

@@ -49,7 +49,7 @@ function cells({ stream, ...episode }, now) {
     span("", duration(minutes * MINUTE), ending && `, ${ending}`),
     span(
       measured ? "" : "fill-text",
-      `${low ? "down" : "up"} to ${amount(stream, extreme)}`,
+      extreme !== null && `${low ? "down" : "up"} to ${amount(stream, extreme)}`,
       !measured && ", filled",
       " ",
       span("note limit", `limit ${level(stream, threshold)}`),
@@ -60,6 +60,7 @@ function cells({ stream, ...episode }, now) {
       part("fill-text", filled, "filled"),
       part("note", minutes - measured - filled, "without data"),
       isLikely && span("fill-text", `${chance(probability)} likely`),
+      episode.source && span("note", `sensor ${episode.source}`),
     ),
   ];
 }

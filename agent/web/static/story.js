@@ -35,10 +35,12 @@ function outlook(stream, now) {
   const ahead = forecastRun(stream, now).filter(({ time, p_low }) => time > now && p_low >= 0);
   if (!ahead.length) return null;
   const { time, lower, upper, p_low, ...point } = ahead.at(-1);
+  const interval = `${level(stream, lower)}–${level(stream, upper)}`;
+  // The chance comes first, since a low may have come and gone by the last horizon.
+  const risk = `Forecast: ${chance(p_low)} chance that a low begins by ${clock(stream, time)}.`;
   return [
-    html("b", { class: "forecast-text" }, `Forecast: ${amount(stream, point.level)}`),
-    ` at ${clock(stream, time)} (90% interval ${level(stream, lower)}–${level(stream, upper)}),`,
-    ` and the chance that a low begins by then is ${chance(p_low)}.`,
+    html("b", { class: "forecast-text" }, risk),
+    ` The level then: ${amount(stream, point.level)} (90% interval ${interval}).`,
   ];
 }
 

@@ -24,7 +24,8 @@ const scaleOf = ({ look }) =>
 export const unitOf = (stream) => scaleOf(stream).unit;
 export const inUnit = (stream, value) => value / scaleOf(stream).size + scaleOf(stream).zero;
 export const level = (stream, value) => inUnit(stream, value).toFixed(scaleOf(stream).decimals);
-export const amount = (stream, value) => `${level(stream, value)} ${unitOf(stream)}`.trim();
+export const amount = (stream, value) =>
+  `${level(stream, value)} ${unitOf(stream)}`.trim().replace(" %", "%");
 
 export const count = (number) => number.toLocaleString("en");
 export const capital = (text) => text[0].toUpperCase() + text.slice(1);

@@ -23,7 +23,8 @@ async def test_a_chart_says_that_it_has_stopped_following_and_its_link_keeps_the
 
     await screen.page.get_by_role("button", name="Back to now").click()
     await expect(screen("#past")).to_be_hidden()
-    await expect(screen.chart).to_have_accessible_name(re.compile("to Tue 10 Mar, 12:00"))
+    forecast_end = re.compile("to Tue 10 Mar, 13:00")
+    await expect(screen.chart).to_have_accessible_name(forecast_end)
 
 
 async def test_icu_charts_share_a_cursor_and_show_each_signal_in_its_unit(screen):
@@ -41,8 +42,8 @@ async def test_icu_charts_share_a_cursor_and_show_each_signal_in_its_unit(screen
 
 async def test_a_clicked_episode_is_marked_and_a_low_is_not_tinted_as_a_gap(screen):
     await screen.feed({"ann": [*STEADY, *[60] * 12, *STEADY, *[None] * 24, *STEADY]})
-    await screen.open(subject="ann", hours=6)
-    low, gap = (0.19, 0.33), (0.52, 0.82)
+    await screen.open(subject="ann", hours=7)
+    low, gap = (0.17, 0.28), (0.45, 0.71)
     assert await screen.painted("missing", *gap) > 0.9
     assert await screen.painted("range", *gap) == 0
     assert await screen.painted("low", *low) > 0.1 > await screen.painted("missing", *low)
@@ -69,5 +70,5 @@ async def test_fingers_zoom_and_move_a_chart(phone):
     await swipe((0.4, 0.6), (0.3, 0.7), (0.1, 0.9))
     await expect(phone("#charts")).to_have_attribute("data-hours", "3.0")
     await swipe((0.2,), (0.5,), (0.7,))
-    await expect(phone("#past")).to_contain_text(re.compile(r"05:59|06:00"))
+    await expect(phone("#past")).to_contain_text(re.compile(r"06:59|07:00"))
     assert await phone.page.evaluate("document.documentElement.scrollWidth") <= 375
