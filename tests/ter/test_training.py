@@ -1,3 +1,4 @@
+import re
 from collections import defaultdict
 from dataclasses import replace
 
@@ -10,14 +11,15 @@ from vitalmend.agent.cli import main
 from vitalmend.models.queries import EmbeddingQuery
 from vitalmend.models.runtime import SHIPPED
 from vitalmend.models.ter import features
-from vitalmend.models.ter.network import split_records
+from vitalmend.models.ter.network import Ter, split_records
 from vitalmend.models.ter.runner import MODEL_FILE, TerEmbedder
 from vitalmend.stream.readings import InputError
 from vitalmend.training.people import load_training_records
 from vitalmend.training.ter import train as trainer
 from vitalmend.training.ter.histories import _cuts, _two_periods
-from vitalmend.training.ter.recipe import Recipe
+from vitalmend.training.ter.recipe import PRESETS, Recipe
 from vitalmend.training.ter.train import train
+from vitalmend.training.weights import load_weights
 
 CODE, RECORD = Recipe().size.code, Recipe().size.record
 TINY = Recipe(steps=4, outlet_steps=4, pairs=64)
@@ -127,3 +129,31 @@ def test_model_files_hold_no_paths_of_the_machine(run):
         content = (folder / MODEL_FILE).read_bytes()
         assert b"site-packages" not in content
         assert b"network.py" not in content
+
+
+def test_the_paper_preset_gives_146_values_with_no_outlet(records, simulate, tmp_path):
+    train(records, replace(PRESETS["paper"], steps=4, pairs=64), tmp_path)
+    embedder, trace = TerEmbedder(model_dir=tmp_path), simulate(60)
+    (answer,) = embedder.embed([EmbeddingQuery(trace, 5)])
+    assert answer.vector.shape == (146,)
+    states = embedder.inspect(features.to_days(features.to_grids([trace])))[1]
+    assert answer.vector == pytest.approx(states[0], abs=1e-4)
+
+
+def test_a_file_gives_back_every_weight(run):
+    network = Ter(Recipe().size, with_outlet=True)
+    load_weights(network, run[1] / MODEL_FILE)
+    torch.testing.assert_close(network.state_dict(), run[0].state_dict(), rtol=0, atol=0)
+    with pytest.raises(InputError, match="another design"):
+        load_weights(Ter(PRESETS["paper"].size, with_outlet=False), run[1] / MODEL_FILE)
+
+
+def test_adapting_keeps_the_model_that_is_better_on_held_out_people(data, tmp_path):
+    flags = ["--from=shipped", "--steps=20", "--outlet-steps=10", "--pairs=64", f"--out={tmp_path}"]
+    result = CliRunner().invoke(main, ["train", "ter", str(data), *flags])
+    assert result.exit_code == 0, result.output
+    found = re.search(r"5 held-out people: (\S+) before, (\S+) after", result.stdout)
+    before, after = float(found[1]), float(found[2])
+    assert after == pytest.approx(before, rel=0.3)
+    kept = tmp_path / "checkpoints" / "adapted" if after < before else SHIPPED
+    assert (tmp_path / MODEL_FILE).read_bytes() == (kept / MODEL_FILE).read_bytes()

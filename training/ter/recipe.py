@@ -33,7 +33,7 @@ class Recipe:
 
 
 PRESETS = {
-    "edge": Recipe(),
+    "edge": Recipe(reshapes=False),
     "paper": Recipe(shape_values=96, scale_values=18, detail_values=32, outlet_steps=0),
 }
 

@@ -40,6 +40,11 @@ from vitalmend.agent.settings.flags import with_settings
     default=None,
     help="Whether the fasting level and the rises after meals are evidence too.",
 )
+@click.option(
+    "--reshapes/--no-reshapes",
+    default=None,
+    help="Whether each history's daily profile and skew are varied, as its level is.",
+)
 @training_device_option
 @with_settings(FileSettings)
 def train_ter(
