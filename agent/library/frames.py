@@ -97,9 +97,9 @@ def _to_pandas(table: pl.DataFrame, zone: Any) -> "pd.DataFrame":
     def converted(column: pl.Series) -> "pd.Series[Any]":
         if column.dtype.is_nested():
             return pd.Series(column.to_list(), dtype=object)
-        values = pd.Series(column.to_numpy(writable=True))
+        values: pd.Series[Any] = pd.Series(column.to_numpy(writable=True))
         if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
-            return values.dt.tz_localize(UTC).dt.tz_convert(zone)
+            values = values.dt.tz_localize(UTC).dt.tz_convert(zone)
         return values
 
     return pd.DataFrame({column.name: converted(column) for column in table})

@@ -49,7 +49,7 @@ def load(kind: type[S], flags: dict[str, Any], config: Path | None = None) -> S:
 
 def checked(kind: type[S], flags: dict[str, Any], config: Path | None, environment: bool) -> S:
     """Flags win over `VITALMEND_*` variables, if those are read, and both over the TOML file."""
-    layered: type[S] = _layered(kind, config, environment)  # type: ignore[arg-type]
+    layered: type[S] = _layered(kind, config, environment)
     try:
         return layered(**flags)
     except ValidationError as error:
