@@ -2,16 +2,16 @@
 
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vitalmend.models.queries import DAY_MS, HISTORY_MS, HOUR_MS, Trace
+from vitalmend.models.queries import DAY_MS, HISTORY_MS, HOUR_MS, MINUTE_MS, Trace
 from vitalmend.stream.history.cadence import CADENCES
-from vitalmend.stream.history.samples import NO_SOURCE, Sample, SampleLog
+from vitalmend.stream.history.samples import NO_SOURCE, ON_TRACE, Sample, SampleLog
 from vitalmend.stream.history.sources import Sources
 from vitalmend.stream.signals import AVERAGED, FILLED, MISSING, in_unit
 from vitalmend.stream.time import FOREVER, NEVER
@@ -37,6 +37,9 @@ LONGEST_SILENCE_MS = 2 * HISTORY_MS
 # stands for many steps, so that a million fits.
 _FINE_CODES = 100_000
 _COARSE_STEPS = 160
+
+_USUAL_SAMPLES_A_MINUTE = 12
+_MOST_ASIDE_BYTES = 200_000
 
 _CADENCE_BITS = {minutes: place << CADENCE_SHIFT for place, minutes in enumerate(CADENCES)}
 _CADENCE_OF = np.array(CADENCES, np.uint8)
@@ -131,7 +134,8 @@ class History:
 
     `intervals` holds each fill's distance down and up to its bounds, in tenths, and `microseconds`
     the rest of each time finer than a millisecond. Both are sorted by time, like `points`.
-    `aside` holds the readings that are not on the trace, and the details of a fast feed's minutes.
+    `aside` holds the readings that are not on the trace, and the details of a fast feed's recent
+    and eventful minutes.
     """
 
     __slots__ = (
@@ -188,7 +192,7 @@ class History:
         """A reading of the trace, as if it had come in `unit`."""
         point, time, level = self.points[index], self.time_at(index), self.level_at(index)
         cadence = cadence_of(point)
-        return Sample(
+        sample = Sample(
             time,
             self.microseconds_at(time) if self.microseconds else 0,
             utc_offset_of(point),
@@ -199,16 +203,27 @@ class History:
             cadence if point & DECLARED else 0,
             self.source_at(time),
         )
+        if sample.kind == AVERAGED:  # its details are gone, so it is taken for a whole minute
+            sample.value = sample.lowest = sample.highest = level
+            sample.count = _USUAL_SAMPLES_A_MINUTE
+            sample.span_ms = 2 * min(time % MINUTE_MS, MINUTE_MS - 1 - time % MINUTE_MS)
+        return sample
 
     def samples(self, start: int, stop: int, unit: str, in_other_unit: bool) -> list[Sample]:
         """Every reading from time `start` up to `stop`: those on the trace, then those aside."""
-        points = self.points
-        found = [
+        aside = list(self.aside.samples(start, stop)) if self.aside else []
+        detailed = {one.time for one in aside if one.role == ON_TRACE}
+        return [
             self.sample_at(index, unit, in_other_unit)
             for index in range(self.find(start), self.find(stop))
-            if points[index] & KIND < AVERAGED
-        ]
-        return [*found, *self.aside.samples(start, stop)] if self.aside else found
+            if self.points[index] & KIND < FILLED and self.time_at(index) not in detailed
+        ] + aside
+
+    def is_full_aside(self, time: int) -> bool:
+        """Whether the part in which `time` is stored is as large as any feed should make it."""
+        start = time // CHUNK_MS * CHUNK_MS
+        span = (start, start + CHUNK_MS) if time <= self.sealed else (self.sealed + 1, FOREVER)
+        return self.aside is not None and len(self.aside.between(*span)) > _MOST_ASIDE_BYTES
 
     def set_aside(self, start: int, stop: int, samples: Iterable[Sample]) -> list[int]:
         """Replace what is aside in a stretch. Returns the times at which that changed it."""
@@ -317,6 +332,13 @@ class History:
             self.set_aside(NEVER, time, ())
         if self.sources:
             self.sources.forget_before(time)
+
+    def drop_minute_details(self, before: int, is_needed: Callable[[Sample], bool]) -> None:
+        """A fast feed would otherwise take seven times the room of any other."""
+        if self.aside and (np.frombuffer(self.points, "<u8") & KIND == AVERAGED).any():
+            old = self.aside.samples(NEVER, before)
+            kept = [one for one in old if one.role != ON_TRACE or is_needed(one)]
+            self.set_aside(NEVER, before, kept)
 
     def drop_after(self, time: int) -> None:
         self.remove(time + 1, FOREVER)

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from vitalmend.models.queries import MINUTE_MS
 from vitalmend.stream.clinical.episodes import Run, copied, distinct, open_runs
-from vitalmend.stream.history.log import KIND, LEVEL_MASK, LEVEL_SHIFT, level_code, utc_offset_of
+from vitalmend.stream.history.log import LEVEL_MASK, LEVEL_SHIFT, level_code
 from vitalmend.stream.history.samples import COPY, Sample
 from vitalmend.stream.live.alerts import TARGET
 from vitalmend.stream.live.episode_log import (
@@ -164,24 +163,17 @@ def complete(stream: Stream, old: OldStream) -> None:
 
 
 def _minutes(stream: Stream, bursts: list[_Burst]) -> list[Sample]:
-    """The details of each minute of a fast feed. One still being summed becomes a point."""
-    history, known = stream.history, {}
+    """Make a point of each fast feed's minute that was still being summed."""
+    history, minutes = stream.history, []
     for burst in bursts:
         if burst.minute is not None:
             first, last, total, count = burst.minute
-            time = (first + last) // 2
+            time, mean, offset = (first + last) // 2, total / count, burst.utc_offset
             if history.index_of(time) is None:
-                known[time] = count, last - first
-                history.insert(history.pack(time, total / count, AVERAGED, 1, burst.utc_offset))
-    minutes = []
-    for index, point in enumerate(history.points):
-        if point & KIND == AVERAGED:
-            time, level = history.time_at(index), history.level_at(index)
-            within_minute = 2 * min(time % MINUTE_MS, MINUTE_MS - 1 - time % MINUTE_MS)
-            count, span = known.get(time, (12, within_minute))
-            minute = Sample(time, 0, utc_offset_of(point), level, False, level, AVERAGED)
-            minute.count, minute.span_ms, minute.lowest, minute.highest = count, span, level, level
-            minutes.append(minute)
+                history.insert(history.pack(time, mean, AVERAGED, 1, offset))
+                minute = Sample(time, 0, offset, mean, False, mean, AVERAGED, count=count)
+                minute.span_ms, minute.lowest, minute.highest = last - first, mean, mean
+                minutes.append(minute)
     return minutes
 
 

@@ -22,6 +22,7 @@ from vitalmend.stream.clinical.intervals import intervals
 from vitalmend.stream.clinical.rules import Rules
 from vitalmend.stream.gaps.inference import Inference
 from vitalmend.stream.history.log import CHUNK_MS, unpack, utc_offset_of
+from vitalmend.stream.history.samples import Sample
 from vitalmend.stream.hours import embedding_message, spans_a_day
 from vitalmend.stream.live.paging import Pager
 from vitalmend.stream.live.state import Stream
@@ -29,6 +30,7 @@ from vitalmend.stream.live.targets import check_targets
 from vitalmend.stream.messages import SCHEMA_VERSION, Burden, Output
 from vitalmend.stream.time import moment
 
+_DETAILS_KEPT_MS = 3 * HOUR_MS
 _MOST_DAYS = 256
 _MOST_WEEKS = 64  # each is a copy of a history, and these fit the processor's cache
 
@@ -158,7 +160,15 @@ def _hours_with_readings(stream: Stream, since: int, until: int) -> Iterator[int
 
 def trim(stream: Stream) -> None:
     """Drop whole chunks past seven days, but for the reading that a late one's gap starts at."""
-    history = stream.history
+    history, rules = stream.history, stream.policy.rules
+    by_one_reading = any(not rule.minutes for rule in rules.rules)
+
+    def can_alert(minute: Sample) -> bool:
+        levels = (minute.lowest, minute.highest) if by_one_reading else (minute.level,)
+        return not all(rules.calm_from <= round(level, 2) <= rules.calm_to for level in levels)
+
+    if history.aside:
+        history.drop_minute_details(stream.newest - _DETAILS_KEPT_MS, can_alert)
     oldest = (stream.newest - HISTORY_MS) // CHUNK_MS * CHUNK_MS
     if anchor := history.reading_from(history.find(oldest) - 1, -1):
         time = history.time_at(anchor)

@@ -163,6 +163,9 @@ class Ingest:
                 return None
             self._traces += restart.step_back(stream, self._pager)
 
+        if reading.corrects and stream.history.is_full_aside(time):
+            self._reject(arrival, UnusableError("too_large", "too many corrections lie near it"))
+            return None
         sample.corrects = reading.corrects
         is_late = _is_late(stream, time)
         if reading.value is None:
@@ -231,6 +234,8 @@ class Ingest:
             return self._place_backfill(backfill, then=arrival)
         own = self._streams.get(fault.subject, {})
         name = fault.signal or next((name for name in SIGNALS if name in own), GLUCOSE.name)
+        if fault.time is None and self._now is None and name not in own:
+            return None  # nothing says when it was
         try:
             stream = own.get(name) or self._registry.open(fault.subject, name, self._now)
         except UnusableError:

@@ -19,7 +19,7 @@ def check_targets(stream: Stream, pager: Pager, day: Burden, time: int) -> None:
         notice = stream.open_notice(kind)
         if notice is None and used < room:
             continue
-        figures = target.limit, day.measured[target.metric], value
+        figures = float(target.limit), day.measured[target.metric], value
         if notice is None:
             missed = Notice(time, target.severity, figures=figures)
             alert = raise_notice(stream, pager, kind, missed, time)

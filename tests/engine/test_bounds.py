@@ -54,6 +54,23 @@ def test_state_costs_under_300_bytes_a_reading_even_one_at_a_time(
     assert written / len(feed) <= 300
 
 
+def test_a_fast_feed_keeps_little_more_than_a_slow_one_and_still_knows_its_old_lows(new_engine):
+    engine, seconds = new_engine(), range(0, 12 * 3600, 20)
+    feed = [reading(s / 60, 45.0 if s == 3620 else 100.0 + s % 7) for s in seconds]
+    messages = play(engine, arrivals([*feed, reading(60.5, 100.0), reading(70.1, 100.0)]))
+    assert sum(map(len, engine.snapshot("p").values())) < 30 * 12 * 60
+    assert [(e.kind, e.extreme) for e in episodes(messages)] == [("urgent_low", 45)]
+    assert {point.status for point in messages["traces"]} == {"measured"}
+
+
+def test_a_flood_of_withdrawals_is_refused(new_engine):
+    feed = [reading(second / 60, None, corrects=True) for second in range(5000)]
+    engine = new_engine()
+    play(engine, arrivals([reading(100, 110.0)]))
+    messages = play(engine, arrivals(feed, 1), lambda: 1000)
+    assert {one.reason for one in messages["rejected"]} == {"too_large"}
+
+
 def test_a_stream_silent_for_seven_days_is_dropped_with_all_its_state(new_engine):
     engine = new_engine()
     play(engine, arrivals(steady([110.0] * 80 + [60.0] * 3)), now=ms(410))
