@@ -47,7 +47,7 @@ class Tally:
         for series in clean(recording)[0]:
             self.minutes[series.signal] += int(series.cadences.sum())
         newest: dict[str, Alert] = {}
-        paged: dict[str, int] = {}
+        paged: dict[str, float] = {}
         for batch in recording.batches():
             alerts = engine.process(batch, None).alerts
             newest |= {alert.id: alert for alert in alerts}
@@ -55,11 +55,11 @@ class Tally:
         self.alerts += newest.values()
 
 
-def pages_of(alerts: list[Alert], paged: dict[str, int] | None = None) -> list[Alert]:
+def pages_of(alerts: list[Alert], paged: dict[str, float] | None = None) -> list[Alert]:
     """By the documented rule: once for an event, and again only when it gets worse."""
     paged, pages = {} if paged is None else paged, []
     for alert in alerts:
-        severity = SEVERITIES.index(alert.severity)
+        severity = SEVERITIES.index(alert.severity) - 0.5 * (alert.kind == "low_soon")
         if alert.live and severity > paged.get(alert.event, 0):
             paged[alert.event] = severity
             pages.append(alert)

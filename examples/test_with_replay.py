@@ -42,6 +42,8 @@ def pages(alerts):
     paged, worst = [], {}
     for alert in alerts:
         event, severity = alert["event"] or alert["id"], SEVERITIES.index(alert["severity"])
+        if alert["kind"] == "low_soon":
+            severity -= 0.5  # so that the low itself pages again
         if alert["live"] and severity > worst.get(event, SEVERITIES.index("info")):
             worst[event] = severity
             paged.append(alert)

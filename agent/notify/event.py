@@ -22,7 +22,8 @@ Reason = Literal["first", "again", "worse", "reminder", "all_clear", "missed"]
 
 
 def rank_of(alert: Alert) -> int:
-    return RANKS[alert.severity]
+    """A foreseen low that begins has got worse, though both are warnings."""
+    return RANKS[alert.severity] + (alert.severity == "warning" and alert.kind != "low_soon")
 
 
 def is_open(alert: Alert) -> bool:

@@ -11,7 +11,7 @@ from vitalmend.stream.readings import InputError
 from vitalmend.stream.signals import MG_DL, MMOL_L
 
 NOTIFY_VARIABLE = "VITALMEND_NOTIFY"
-RANKS = {"info": 1, "warning": 2, "urgent": 3}
+RANKS = {"info": 1, "warning": 2, "urgent": 4}  # 3 is a warning that is no forecast
 
 _OPTIONS = ("subject", "severity", "unit", "name")
 _BEFORE_URL = re.compile(r"[\s,;]+(?=[A-Za-z0-9]+://)")

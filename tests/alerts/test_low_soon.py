@@ -19,7 +19,8 @@ def falling(values, late=0, **settings):
 
 def test_a_fall_warns_ahead_and_its_low_is_the_same_event():
     worker = falling([*FALL, 66.0, 60.0, 57.0, 50.0])
-    warning, urgent = worker.pages()
+    warning, low, urgent = worker.pages()
+    assert (low.kind, low.event) == ("hypo_l1", warning.event)
     assert (warning.kind, urgent.kind, warning.event) == ("low_soon", "urgent_low", urgent.event)
     assert warning.paged_at <= at(145) < warning.expected_at <= at(175)
     assert warning.probability > 0.3

@@ -46,11 +46,11 @@ def home():
     return Household()
 
 
-def test_a_low_is_one_message_another_when_it_worsens_and_an_all_clear(home):
+def test_a_low_is_one_message_another_each_time_it_worsens_and_an_all_clear(home):
     assert home.step(alert("low_soon")) == ["Warning: anna, low glucose expected"]
     assert "forecast, not a measurement" in home.messages[0].body
     assert home.step(alert("low_soon", "ended"), after=10) == []
-    assert home.step(alert("hypo_l1"), after=0.01) == []
+    assert home.step(alert("hypo_l1"), after=0.01) == ["Worse, warning: anna, low glucose"]
     assert home.step(alert("urgent_low"), after=5) == ["Worse, URGENT: anna, very low glucose"]
     assert home.step(alert("hypo_l2"), alert("urgent_low", "updated"), after=5) == []
     assert home.step(alert("hypo_l2", "ended"), alert("urgent_low", "ended"), after=4) == []
@@ -76,6 +76,7 @@ def test_a_night_through_the_engine_with_the_shipped_models(home):
             home.pager.acknowledge(*home.pager.active)
     assert titles == [
         "Warning: anna, low glucose expected",
+        "Worse, warning: anna, low glucose",
         "Worse, URGENT: anna, very low glucose",
         "All clear: anna, very low glucose",
     ]
