@@ -11,6 +11,7 @@ import re
 import subprocess
 import sys
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 import click
@@ -35,31 +36,35 @@ async def _page_of(subject: str, alerts: Subscriber) -> None:
 
 
 async def _measure(settings: KafkaSettings, worker: psutil.Process, count: int) -> dict[str, float]:
-    async def send(subject: str, message: object) -> dict[TopicPartition, int]:
-        outbox, home = Outbox(), home_partition(subject, sender.partitions)
-        record = subject.encode(), json.dumps(message).encode()
-        outbox.add(TopicPartition(settings.topic("readings"), home), [record])
-        return await sender.send_packed(outbox)
+    def packed(messages: Iterable[tuple[str, object]]) -> Outbox:
+        outbox, topic = Outbox(), settings.topic("readings")
+        for subject, message in messages:
+            place = TopicPartition(topic, home_partition(subject, settings.partitions))
+            outbox.add(place, [(subject.encode(), json.dumps(message).encode())])
+        return outbox
+
+    async def send_low(subject: str) -> None:
+        await sender.send_packed(packed([(subject, glucose(subject, time.time(), 45))]))
 
     def clocks() -> tuple[float, float]:
         return time.perf_counter(), sum(worker.cpu_times()[:2])
 
+    subjects = (f"person-{number:05}" for number in range(count))
+    weeks = packed((subject, history(subject, time.time(), 2016)) for subject in subjects)
     async with (
         ReadingSender(settings) as sender,
         subscribe(settings, ["alerts"]) as alerts,
         watch_progress(settings) as progress,
     ):
-        await send("first", glucose("first", time.time(), 45))
+        await send_low("first")
         await _page_of("first", alerts)
         worker.suspend()
-        ends, now = {}, time.time()
-        for subject in (f"person-{number:05}" for number in range(count)):
-            ends |= await send(subject, history(subject, now, 2016))
+        ends = await sender.send_packed(weeks)
         worker.resume()
         started = clocks()
         await asyncio.sleep(1)
         sent = clocks()
-        await send("someone-else", glucose("someone-else", time.time(), 45))
+        await send_low("someone-else")
         await _page_of("someone-else", alerts)
         paged = clocks()
         await progress.reach(ends)

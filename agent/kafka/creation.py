@@ -21,7 +21,7 @@ _FORBIDDEN = (
     errors.InvalidConfigurationError,
     errors.InvalidRequestError,
 )
-# Kafka serves no consumer group until it has as many brokers as the first. Redpanda has the second.
+# Kafka serves no consumer group until it has as many brokers as the first, which others may lack.
 _SIZE_SETTINGS = ("offsets.topic.replication.factor", "default.replication.factor")
 
 

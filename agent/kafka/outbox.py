@@ -25,7 +25,7 @@ Keyed = Message | Reading | Fault | SubjectSettings
 BATCH_BYTES = 256 * 1024  # a batch closes at this size, well inside a broker's default of 1 MiB
 _MOST_HASHES = 1 << 19
 _NO_LIMIT = 2**31 - 1
-_PLAIN, _GZIP = 0, 1  # gzip is the one codec that Event Hubs takes
+_PLAIN, _GZIP = 0, 1
 _RECORD_OVERHEAD = 20
 
 _encode = msgspec.json.Encoder().encode
@@ -55,6 +55,7 @@ class Outbox:
 
     def __init__(self) -> None:
         self._batches: dict[TopicPartition, list[BatchBuilder]] = {}
+        self.oversized = False  # a batch may be too large for a request, even compressed
 
     def __bool__(self) -> bool:
         return bool(self._batches)
@@ -95,6 +96,7 @@ class Outbox:
             if size > room and group:
                 append = self._open_batch(place, _GZIP if size > REQUEST_BYTES else _PLAIN).append
                 room = BATCH_BYTES
+                self.oversized |= size > REQUEST_BYTES
             room -= size
             for key, value in group:
                 append(timestamp=now, key=key, value=value)

@@ -6,6 +6,9 @@ first time that it touches a subject it writes the subject whole, and a reader t
 highest epoch. A subject that is dropped has no highest epoch, so the owner first moves all the
 others to its own and writes a *floor*, which voids every lower epoch for good.
 
+A subject that is too large for one record batch is moved in several, and its new epoch is marked
+*unfinished* until the last.
+
 A *checkpoint* says how far the input has been read, for when Kafka has dropped the group's offsets.
 """
 
@@ -17,13 +20,15 @@ from dataclasses import dataclass, field
 import msgspec
 
 from vitalmend.agent.kafka.clients import SetupError
-from vitalmend.agent.kafka.outbox import Record
+from vitalmend.agent.kafka.outbox import BATCH_BYTES, Record
 
 FORMAT = 1
 CLAIM: Record = (b"%d|claim" % FORMAT, b"claim")
 
 # It has no epoch, since a stalled worker's late one only makes its reader repeat some input.
 _CHECKPOINT_KEY = b"%d|-1|checkpoint|" % FORMAT
+
+_UNFINISHED = "unfinished"  # in place of a part's name
 
 Parts = dict[str, bytes]
 
@@ -44,6 +49,13 @@ def _key(epoch: int, part: str, subject: str) -> bytes:
 
 def _floor_key(epoch: int) -> bytes:
     return _key(epoch, "floor", "")
+
+
+def _move_in_steps(epoch: int, subject: str, parts: Parts) -> list[Record]:
+    """However few of these are written, a reader sees the new epoch whole or not at all."""
+    marker = _key(epoch, _UNFINISHED, subject)
+    whole = [(_key(epoch, part, subject), value) for part, value in parts.items()]
+    return [(marker, b"unfinished"), *whole, (marker, None)]
 
 
 @dataclass
@@ -74,17 +86,22 @@ class StateReader:
                     del self._epochs[subject]
 
     def finish(self, epoch: int) -> tuple[dict[str, Parts], "StateWriter", list[Record]]:
-        """Each subject's parts, a writer for `epoch`, and tombstones for what no longer counts."""
+        """Each subject's parts, a writer for `epoch`, and the records that tidy the log."""
         floor = max(self._floors, default=-1)
-        subjects, inherited = {}, {}
+        subjects, inherited, moves = {}, {}, []
         void = [_floor_key(lower) for lower in self._floors if lower < floor]
         while self._epochs:
             subject, epochs = self._epochs.popitem()
-            if (highest := max(epochs)) >= floor:
-                subjects[subject] = epochs.pop(highest)
-                inherited[subject] = highest, tuple(subjects[subject])
+            finished = [old for old, parts in epochs.items() if _UNFINISHED not in parts]
+            if finished and (highest := max(finished)) >= floor:
+                subjects[subject] = epochs[highest]
+                if highest == max(epochs):
+                    inherited[subject] = highest, tuple(epochs.pop(highest))
+                else:  # the rest of that move may still come, and must then find a higher epoch
+                    moves += _move_in_steps(epoch, subject, epochs[highest])
             void += [_key(old, part, subject) for old, parts in epochs.items() for part in parts]
-        return subjects, StateWriter(epoch, floor, inherited), [(key, None) for key in void]
+        tombstones: list[Record] = [(key, None) for key in void]
+        return subjects, StateWriter(epoch, floor, inherited), moves + tombstones
 
 
 def _parse_key(key: bytes) -> tuple[int, str, str]:
@@ -126,7 +143,7 @@ class StateWriter:
         for subject, parts in changes.items():
             breaks.append(len(records))
             if subject in self.inherited:
-                records += self._move(subject, snapshot(subject))
+                self._move(records, breaks, subject, snapshot(subject))
                 continue
             for part, value in parts.items():
                 records.append((f"{prefix}{part}|{subject}".encode(), value))
@@ -141,14 +158,19 @@ class StateWriter:
     ) -> None:
         for subject in self.inherited.keys() - dropped:
             breaks.append(len(records))
-            records += self._move(subject, snapshot(subject))
+            self._move(records, breaks, subject, snapshot(subject))
         breaks.append(len(records))
         records.append((_floor_key(self.epoch), b"floor"))
         if self.floor >= 0:
             records.append((_floor_key(self.floor), None))
         self.floor = self.epoch
 
-    def _move(self, subject: str, parts: Parts) -> list[Record]:
+    def _move(self, records: list[Record], breaks: list[int], subject: str, parts: Parts) -> None:
         old_epoch, old_parts = self.inherited.pop(subject)
-        whole: list[Record] = [(_key(self.epoch, part, subject), parts[part]) for part in parts]
-        return whole + [(_key(old_epoch, part, subject), None) for part in old_parts]
+        if sum(map(len, parts.values())) > BATCH_BYTES:
+            steps = _move_in_steps(self.epoch, subject, parts)
+            breaks += range(len(records) + 1, len(records) + len(steps))
+            records += steps
+        else:
+            records += [(_key(self.epoch, part, subject), parts[part]) for part in parts]
+        records += [(_key(old_epoch, part, subject), None) for part in old_parts]

@@ -7,10 +7,11 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
-from aiokafka.errors import CommitFailedError
+from aiokafka.errors import CommitFailedError, MessageSizeTooLargeError
 
 from vitalmend.agent.host.host import Host
 from vitalmend.agent.host.steps import Step
+from vitalmend.agent.kafka.clients import BrokerError
 from vitalmend.agent.kafka.outbox import Outbox, Record
 from vitalmend.agent.kafka.settings import KafkaSettings
 from vitalmend.agent.kafka.state_log import Checkpoint
@@ -24,6 +25,7 @@ KEEP_ROLLING_EVERY_S = 3600.0
 _CHECKPOINT_EVERY_S = 60.0
 _COMMIT_EVERY_S = 0.2
 _WRITE_PATIENCE_S = 1.0
+_OVERSIZED_PATIENCE_S = 20.0  # Event Hubs hangs up on such a request, and gives no reason
 _WARN_EVERY_S = 600
 
 
@@ -80,7 +82,14 @@ class Ledger:
         await messages.send(self._producer)
 
     async def store(self, partition: Partition, state: Outbox) -> None:
-        await state.send(self._producer)
+        try:
+            async with asyncio.timeout(_OVERSIZED_PATIENCE_S if state.oversized else None):
+                await state.send(self._producer)
+        except (TimeoutError, MessageSizeTooLargeError) as error:
+            if not state.oversized:
+                raise
+            # After a takeover the subject moves to a new epoch, which can be done in small steps.
+            raise BrokerError("Kafka did not take a large change to one subject's state") from error
         for records, size in state.sizes().values():
             partition.state_end += records
             self._host.stats.state_bytes += size

@@ -247,7 +247,7 @@ class Session(ConsumerRebalanceListener):  # type: ignore[misc]
             self._start(partition)
             # Write under the new claim only once a commit shows that any later owner's is later.
             partition.queue(self.ledger.commit)
-            self.ledger.queue_state(partition, restored.tombstones)
+            self.ledger.queue_state(partition, restored.tidying)
             await host.write(restored.step)
         if partition.may_have_orphans:
             self._tasks.start(self._end_orphans(restored, partition.position), number)

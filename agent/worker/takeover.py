@@ -42,7 +42,7 @@ class Claim:
 class Restored:
     partition: Partition
     step: steps.Step
-    tombstones: list[Record]
+    tidying: list[Record]
     state_start: int
     streams: set[tuple[str, str]]  # if some may be lost, each other one's subject and signal
 
@@ -140,7 +140,7 @@ class Takeover:
     def restore(self, engine: Engine, claim: Claim) -> Restored:
         """Load the subjects. It runs on the engine's thread."""
         checkpoint, state_start = claim.reader.checkpoint, claim.state.start
-        subjects, writer, tombstones = claim.reader.finish(claim.epoch)
+        subjects, writer, tidying = claim.reader.finish(claim.epoch)
         names = list(subjects)
         try:
             step = steps.restore(engine, self._hand_over(subjects, claim.number))
@@ -160,7 +160,7 @@ class Takeover:
         partition.may_have_orphans = lost
         if not lost:
             partition.checked_from = state_start
-        return Restored(partition, step, tombstones, state_start, streams)
+        return Restored(partition, step, tidying, state_start, streams)
 
     def _hand_over(self, subjects: dict[str, Parts], number: int) -> Iterator[tuple[str, Parts]]:
         while subjects:

@@ -1,5 +1,6 @@
 """Fencing, with owners that stall and a log that is compacted at any moment."""
 
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
@@ -97,6 +98,29 @@ def test_a_reader_gets_the_newest_owners_state_and_never_a_mixture(steps):
             # Until the newest owner touches a subject, any owner's whole view of it will do.
             allowed = owners[:1] if subject in owners[0].touched else owners
             assert restored.get(subject) in [owner.subjects.get(subject) for owner in allowed]
+
+
+@pytest.mark.parametrize("steps_in_time", range(6))
+def test_a_large_subject_is_never_seen_half_moved(steps_in_time):
+    log = Log()
+    first = Owner(log)
+    for part in "xy":
+        first.change("ann", part, bytes(BATCH_BYTES))
+    old, stalled = first.subjects["ann"], Owner(log)
+    new = old | {"head": b"new", "y": b"1" * BATCH_BYTES}
+    records, breaks = stalled.writer.write({"ann": {}}, lambda _: new)
+    assert len(breaks) == 5  # the marker, three parts, and the end
+    cut = [*breaks, len(records)][steps_in_time]
+    log.append(records[:cut])
+    log.compact()
+    assert Owner(log).subjects == {"ann": new if steps_in_time == 5 else old}
+    log.append(records[cut:])
+    log.compact()
+    last = Owner(log)
+    assert last.subjects["ann"] in (old, new)
+    last.forget("ann")
+    log.compact()
+    assert not any(key.endswith(b"|ann") for key, _ in log.records)
 
 
 def test_takeovers_leave_no_garbage():

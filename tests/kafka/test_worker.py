@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 
 import msgspec
 import pytest
-from aiokafka.errors import KafkaConnectionError
+from aiokafka.errors import KafkaConnectionError, MessageSizeTooLargeError
 from confluent_kafka import Producer
 
 from vitalmend.agent.host.clock import clock_ms
-from vitalmend.agent.kafka.outbox import home_partition
+from vitalmend.agent.kafka.outbox import Outbox, home_partition
 from vitalmend.agent.kafka.progress import watch_progress
 from vitalmend.agent.kafka.sender import ReadingSender
 from vitalmend.agent.kafka.subjects import erase_settings, send_settings
@@ -18,6 +18,7 @@ from vitalmend.agent.worker.ledger import Ledger
 from vitalmend.stream.subjects import SubjectSettings
 
 MINUTE = 60_000
+HOME = home_partition("ann", 3)
 
 
 def compacted(records):
@@ -144,6 +145,7 @@ async def test_settings_apply_from_the_start_and_while_running(kafka):
     await send_settings(kafka.settings, [strict, SubjectSettings("bob", "pregnancy")])
     await erase_settings(kafka.settings, "bob")
     await kafka.send_raw("subjects", b'{"tz": "Mars/Olympus"}', b"cy")
+    await kafka.send_raw("subjects", b'{"thresholds": {"hyper_l1": 65}}', b"di")
     await kafka.send_raw("subjects", b'{"subject": "ann", "status": "paused"}', b"dee")
     await kafka.send(kafka.glucose("ann", range(5), 85) + kafka.glucose("bob", range(5), 150))
     async with kafka.worker() as worker:
@@ -160,6 +162,7 @@ async def test_settings_apply_from_the_start_and_while_running(kafka):
     rejected = await kafka.messages("rejected")
     assert [(entry["subject"], entry["reason"]) for entry in rejected] == [
         ("cy", "invalid_settings"),
+        ("di", "invalid_settings"),
         ("dee", "invalid_settings"),
     ]
 
@@ -242,3 +245,39 @@ async def test_an_outage_is_waited_out(embedded):
         await embedded.settle(worker)
     times = {json.loads(record.value)["time"] for record in await embedded.records("traces")}
     assert len(times) == 10
+
+
+async def test_a_fresh_reading_passes_the_backfills_before_it(kafka):
+    *others, urgent = [s for s in map(str, range(99)) if home_partition(s, 3) == 0][:13]
+    # Over a megabyte, so that one fetch does not reach the fresh reading.
+    weeks = [msgspec.json.encode(kafka.glucose(s, range(1000))) + b" " * 200_000 for s in others]
+    await kafka.put("readings", 0, list(zip(map(str.encode, others), weeks, strict=True)))
+    await kafka.send(kafka.glucose(urgent, [0], 45))
+    async with kafka.worker() as worker:
+        await kafka.settle(worker)
+    in_order = list(dict.fromkeys(record.key.decode() for record in await kafka.records("traces")))
+    assert sorted(in_order) == sorted([*others, urgent])
+    assert in_order.index(urgent) <= 8  # two batches of four; in offset order it would be last
+
+
+async def test_a_change_too_large_for_kafka_is_stored_after_a_takeover(kafka, monkeypatch):
+    async def refuse_what_is_oversized(outbox, producer):
+        if outbox.oversized:
+            refusals.append(outbox)
+            raise MessageSizeTooLargeError
+        return await send(outbox, producer)
+
+    send, refusals = Outbox.send, []
+    monkeypatch.setattr(Outbox, "send", refuse_what_is_oversized)
+    monkeypatch.setattr("vitalmend.agent.kafka.outbox.REQUEST_BYTES", 8000)
+    monkeypatch.setattr("vitalmend.agent.kafka.state_log.BATCH_BYTES", 1000)
+    async with kafka.worker() as worker:
+        for slots in (range(3), range(3, 2000)):
+            await kafka.send_raw(
+                "readings", msgspec.json.encode(kafka.glucose("ann", slots)), b"ann", HOME
+            )
+            await kafka.settle(worker)
+        before = worker.engine.snapshot("ann")
+    assert refusals
+    async with kafka.worker() as worker:
+        assert worker.engine.snapshot("ann") == before
