@@ -7,9 +7,10 @@ many messages it took, and not at all if it was retracted.
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import timedelta
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 import click
@@ -94,8 +95,8 @@ def pauses(alerts: list[Alert]) -> list[timedelta]:
     ]
 
 
-def print_table(header: list[str], rows: list[list[str]]) -> None:
-    for cells in (header, ["---"] * len(header), *rows):
+def print_table(header: list[str], rows: Iterable[list[str]]) -> None:
+    for cells in chain([header, ["---"] * len(header)], rows):
         click.echo(f"| {' | '.join(cells)} |")
     click.echo()
 

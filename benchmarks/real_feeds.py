@@ -153,7 +153,7 @@ def _row(name: str, feeds: list[Feed], new_engine: Callable[[], Engine]) -> list
 
 @click.command()
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--days", default=30, show_default=True, help="From the start of each recording.")
+@click.option("--days", default=14, show_default=True, help="From the start of each recording.")
 def main(data: Path, days: int) -> None:
     settings = EngineSettings()
     models = settings.build_filler(), None, settings.build_forecaster()
@@ -175,10 +175,10 @@ def main(data: Path, days: int) -> None:
     }
     header = ["Feed", "Days", "Open lows missed", "Paged when over", "`urgent_low`", "`hypo_l2`"]
     header += ["Pages a day", "Urgent a day", "False `no_data` a day"]
-    rows = [
+    rows = (
         _row(name, own, lambda: Engine(settings.engine_config(), *models))
         for name, own in feeds.items()
-    ]
+    )
     print_table(header, rows)
 
 

@@ -26,11 +26,10 @@ from vitalmend.stream.gaps.spacing import absent_points
 from vitalmend.stream.history.log import Columns, is_filled
 from vitalmend.stream.live import published
 from vitalmend.stream.live.state import Stream
-from vitalmend.stream.signals import AVERAGED, FILLED, MEASURED, MISSING, SIGNALS, UNITS
+from vitalmend.stream.signals import FILLED, MISSING, SIGNALS, UNITS
 from vitalmend.stream.time import NEVER
 
 _ROW_SPAN_MS = 4 * HOUR_MS
-_TREND_SPAN_MS = 18 * MINUTE_MS  # four five-minute readings, or two 15-minute ones, with jitter
 _COVER_AGES_MS = 5 * MINUTE_MS  # a silent subject's view is sent again this often
 
 
@@ -141,23 +140,15 @@ def _latest(stream: Stream, columns: Columns) -> Latest:
         level,
         kind,
         zone,
-        _trend(stream, columns),
+        _arrow(stream),
         overdue_at=stream.newest + (2 * stream.cadence + 1) * MINUTE_MS,
         current_until=published.current_until(stream),
     )
 
 
-def _trend(stream: Stream, columns: Columns) -> int | None:
-    recent = (columns.times >= stream.newest - _TREND_SPAN_MS) & (columns.kinds < FILLED)
-    minutes = (columns.times[recent] - stream.newest) / MINUTE_MS
-    # Low and High are limits, so they say nothing of the slope.
-    exact = set(columns.kinds[recent].tolist()) <= {MEASURED, AVERAGED}
-    step = stream.policy.signal.trend_step
-    if step is None or minutes[0] > -4 or not exact:
-        return None
-    minutes -= minutes.mean()
-    slope = float(minutes @ columns.levels[recent] / (minutes @ minutes))
-    return max(-2, min(2, int(slope / step)))
+def _arrow(stream: Stream) -> int | None:
+    trend, step = published.trend(stream), stream.policy.signal.trend_step
+    return None if trend is None or step is None else max(-2, min(2, int(trend / step)))
 
 
 def _cover(stream: Stream, end: int) -> Cover:

@@ -34,13 +34,13 @@ class Standing(NamedTuple):
     depth: float = 0.0  # within a rank, the deepest comes first
 
 
-def standing(alerts_by_stream: Iterable[tuple[Stream, list[Alert]]]) -> Standing:
+def standing(alerts_by_stream: Iterable[tuple[Stream, list[published.Brief]]]) -> Standing:
     """That of the subject's worst stream, and how far its newest reading is out of range."""
     places = []
     for stream, alerts in alerts_by_stream:
         rank, depth = _by_reading(stream)
         for alert in alerts:
-            rank = min(rank, _rank_of(stream, alert))
+            rank = min(rank, _rank_of(alert))
         places.append((rank, -depth))
     rank, height = min(places)
     return Standing(rank, -height)
@@ -51,12 +51,10 @@ def rule_of(stream: Stream, alert: Alert) -> Rule | None:
     return next((rule for rule in stream.policy.rules.rules if rule.kind == alert.kind), None)
 
 
-def _rank_of(stream: Stream, alert: Alert) -> int:
-    if alert.metric:
+def _rank_of(alert: published.Brief) -> int:
+    if alert.kind == "burden":
         return _OF_TARGET[alert.severity]
-    rule = rule_of(stream, alert)
-    low = rule.low if rule else alert.kind == "low_soon"
-    return (_OF_LOW if low else _OF_OTHER)[alert.severity]
+    return (_OF_LOW if alert.low else _OF_OTHER)[alert.severity]
 
 
 def _by_reading(stream: Stream) -> tuple[int, float]:

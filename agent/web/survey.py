@@ -17,9 +17,7 @@ from vitalmend.agent.web.ranking import SEVERITIES, Standing, standing
 from vitalmend.agent.web.weekly import Reviewed, Reviewer
 from vitalmend.stream.live import published
 from vitalmend.stream.live.state import Stream
-from vitalmend.stream.messages import Alert
 from vitalmend.stream.text import natural_order
-from vitalmend.stream.time import milliseconds
 
 _EXACT_MATCH = -1  # ahead of every rank
 _STROKED = str.maketrans("øłđħ\N{LATIN SMALL LETTER DOTLESS I}", "oldhi")  # these do not decompose
@@ -40,7 +38,7 @@ def survey(
         yield
         if not (own := ward.get(subject)):
             continue
-        alerts_by_stream = [(stream, published.open_alerts(stream)) for stream in own.values()]
+        alerts_by_stream = [(stream, published.open_in_brief(stream)) for stream in own.values()]
         _count(view, subject, [alert for _, alerts in alerts_by_stream for alert in alerts])
         if question.view == "now":
             page.consider(subject, standing(alerts_by_stream))
@@ -112,12 +110,12 @@ def _compare(rank: int, depth: float, subject: str, place: _Place) -> int:
     return (name > place[2]) - (name < place[2])
 
 
-def _count(view: WardView, subject: str, alerts: list[Alert]) -> None:
+def _count(view: WardView, subject: str, alerts: list[published.Brief]) -> None:
     view.subjects += 1
     if alerts:
         view.by_severity[min((alert.severity for alert in alerts), key=SEVERITIES.index)] += 1
         view.urgent += _newest(
-            UrgentCase(subject, alert.kind, milliseconds(alert.paged_at or alert.start))
+            UrgentCase(subject, alert.kind, alert.since)
             for alert in alerts
             if alert.severity == "urgent"
         )[:1]

@@ -1,9 +1,18 @@
 """What a stream has published, for those who show it. These read a stream, and change nothing."""
 
-from vitalmend.stream.live.alerts import episode_alert, notice_alert
+from typing import NamedTuple
+
+from vitalmend.stream.live.alerts import episode_alert, last_reading, notice_alert
 from vitalmend.stream.live.episode_log import unpacked
 from vitalmend.stream.live.state import Stream
-from vitalmend.stream.messages import Alert, Forecast
+from vitalmend.stream.messages import Alert, Forecast, Severity
+
+
+class Brief(NamedTuple):
+    kind: str
+    severity: Severity
+    low: bool
+    since: int  # when it paged, or else began
 
 
 def episodes(stream: Stream) -> list[Alert]:
@@ -22,12 +31,32 @@ def open_alerts(stream: Stream) -> list[Alert]:
     ]
 
 
+def open_in_brief(stream: Stream) -> list[Brief]:
+    """The same, at a tenth of the cost, for a pass over a whole ward."""
+    if not stream.episodes.open and not stream.notices:
+        return []
+    rules, briefs = stream.policy.rules.rules, []
+    for one in stream.episodes.open:
+        rule, since = rules[one.rule], max(one.paged_at, one.start)
+        briefs.append(Brief(rule.kind, "urgent" if one.urgent else rule.severity, rule.low, since))
+    for kind, notice in stream.open_notices():
+        name, since = kind.partition("/")[0], max(notice.paged_at, notice.start)
+        briefs.append(Brief(name, notice.severity, kind == "low_soon", since))
+    return briefs
+
+
 def _open_episodes(stream: Stream) -> list[Alert]:
     return [episode_alert(stream, one, "updated", None) for one in stream.episodes.open]
 
 
 def latest_level(stream: Stream) -> float | None:
     return stream.history.level_at(-1) if stream.history.points else None
+
+
+def trend(stream: Stream) -> float | None:
+    """The trace's change per minute in the default unit, as alerts give it."""
+    last = last_reading(stream, stream.history.source_at(stream.newest))
+    return last.trend if last else None
 
 
 def current_until(stream: Stream) -> int:
