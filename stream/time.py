@@ -8,6 +8,8 @@ FOREVER = 2**62
 
 
 def moment(time_ms: int, microseconds: int = 0) -> datetime:
+    if not microseconds and not time_ms % 1000 and time_ms >= 0:  # the usual case, twice as fast
+        return datetime.fromtimestamp(time_ms // 1000, UTC)
     return EPOCH + timedelta(0, time_ms // 1000, time_ms % 1000 * 1000 + microseconds)
 
 

@@ -248,6 +248,14 @@ class History:
             _slice(microseconds, low, high) if microseconds else b"",
         )
 
+    def newest_points(self, span_ms: int, cadence: int) -> bytes:
+        """At least those of the last `span_ms`. A search is needed only where they are crowded."""
+        points, start = self.points, self.time_at(-1) - span_ms
+        first = len(points) - span_ms // (cadence * MINUTE_MS) - 3
+        if first > 0 and self.time_at(first) >= start:
+            first = self.find(start)
+        return points[max(first, 0) :].tobytes()
+
     def chunks(self, start: int, stop: int) -> Iterator[int]:
         """The chunks that hold anything from time `start` up to `stop`."""
         while True:

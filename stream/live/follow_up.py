@@ -1,8 +1,9 @@
 """All the work that follows a reading once it is in its history. New work hooks in here."""
 
+from functools import partial
 from typing import NamedTuple
 
-from vitalmend.models.queries import DAY_MS, HOUR_MS
+from vitalmend.models.queries import DAY_MS, HOUR_MS, MINUTE_MS
 from vitalmend.stream.clinical.low_soon import has_passed
 from vitalmend.stream.config import EngineConfig
 from vitalmend.stream.gaps.inference import Inference
@@ -53,11 +54,9 @@ class FollowUp:
         if calm and not episodes.runs and episodes.runs is not None and not episodes.open:
             stream.history.points[-1] |= QUIET
         else:
+            foreseen = partial(self._foreseen, stream)
             self._publish(
-                stream,
-                episodes.follow_append(
-                    stream.history, rules, stream.newest, lambda: self._foreseen(stream)
-                ),
+                stream, episodes.follow_append(stream.history, rules, stream.newest, foreseen)
             )
         if stream.notices or stream.outbox:
             self._outlast_notices(stream)
@@ -70,10 +69,7 @@ class FollowUp:
     def after_revision(self, stream: Stream, revised: Revised) -> None:
         history, rules, episodes = stream.history, stream.policy.rules, stream.episodes
         is_news = stream.latest > revised.latest_before
-
-        def foreseen() -> int | None:
-            return self._foreseen(stream)
-
+        foreseen = partial(self._foreseen, stream)
         if revised.since > revised.latest_before:
             changes = episodes.follow_append(history, rules, revised.since, foreseen)
         else:
@@ -102,7 +98,7 @@ class FollowUp:
         policy, silent_ms = stream.policy, time - stream.latest - stream.policy.delay_ms
         if not policy.expects_data or not stream.history.points:
             return
-        if silent_ms > min(2 * stream.cadence * 60_000, policy.silence_ms(stream.cadence)):
+        if silent_ms > min(2 * stream.cadence * MINUTE_MS, policy.silence_ms(stream.cadence)):
             self._forecasting.catch_up(stream)
             if silent_ms > (tolerated := silence.tolerated_ms(stream)):
                 noticed = stream.latest + policy.delay_ms + tolerated

@@ -3,9 +3,10 @@
 The last hours are copied at the reading, and forecast later, many at a time.
 """
 
-from itertools import accumulate
-from typing import NamedTuple
+from collections.abc import Iterator
+from itertools import accumulate, cycle
 
+import msgspec
 import numpy as np
 
 from vitalmend.models.queries import (
@@ -30,7 +31,7 @@ _PUBLISH_EVERY_MS = 5 * MINUTE_MS - 10_000  # less jitter
 _MOST_WAITING = 1024
 
 
-class _Question(NamedTuple):
+class _Question(msgspec.Struct, gc=False):
     stream: Stream
     time: int
     revision: int
@@ -48,13 +49,14 @@ class Forecasting:
         self._inference, self._out, self._pager = inference, out, pager
         self._warn_over = warn_over
         self._questions: list[_Question] = []
+        self._asking: set[Stream] = set()
 
     def ask(self, stream: Stream) -> None:
         history, rules, time = stream.history, stream.policy.rules, stream.newest
         is_low = bool(stream.episodes.open) and any(
             rules.rules[one.rule].low for one in stream.episodes.open
         )
-        points = history.points[history.find(time - FORECAST_HISTORY_MS) :].tobytes()
+        points = history.newest_points(FORECAST_HISTORY_MS, stream.cadence)
         self._questions.append(
             _Question(
                 stream,
@@ -68,16 +70,17 @@ class Forecasting:
                 history.base,
             )
         )
+        self._asking.add(stream)
         if len(self._questions) >= _MOST_WAITING:
             self.finish()
 
     def catch_up(self, stream: Stream) -> None:
         """Answer the stream's questions now, since what comes next depends on them."""
-        if any(question.stream is stream for question in reversed(self._questions)):
+        if stream in self._asking:
             self.finish()
 
     def finish(self) -> None:
-        questions, self._questions = self._questions, []
+        questions, self._questions, self._asking = self._questions, [], set()
         if not questions:
             return
         queries = _queries(questions)
@@ -105,21 +108,24 @@ class Forecasting:
             if urgent_after:
                 self.alerted.add(stream)
             if chance > self._warn_over or (stream.notices and stream.open_notice("low_soon")):
-                self._warn(question, chance, low_soon.expected_minutes(forecasts.p_onset[row]))
+                self._warn(question, chance, forecasts.p_onset[row])
 
-    def _warn(self, question: _Question, chance: float, minutes: int) -> None:
+    def _warn(self, question: _Question, chance: float, p_onset: low_soon.Chances) -> None:
         stream, time = question.stream, question.time
         notice, alert = stream.open_notice("low_soon"), None
-        expected_at, probability = time + minutes * MINUTE_MS, round(chance, 2)
+        probability = round(chance, 2)
         if notice is None:
+            if question.is_low:
+                return
             trace = stream.history.trace()
             known = Trace._make(
                 column[: trace.times.searchsorted(time, "right")] for column in trace
             )
-            may_start = not question.is_low and len(known.times)
-            if may_start and low_soon.starts(chance, self._warn_over, question.threshold, known):
+            if len(known.times) and low_soon.starts(
+                chance, self._warn_over, question.threshold, known
+            ):
                 notice = Notice(time, "warning", time, probability=probability)
-                notice.expected_at = expected_at
+                notice.expected_at = time + low_soon.expected_minutes(p_onset) * MINUTE_MS
                 notice.figures = in_unit(question.threshold, question.unit), None, None
                 alert = raise_notice(stream, self._pager, "low_soon", notice, time)
         elif chance <= self._warn_over and low_soon.has_passed(notice.seen, time):
@@ -127,7 +133,8 @@ class Forecasting:
         else:
             notice.probability = probability
             if chance > self._warn_over:
-                notice.seen, notice.expected_at = time, expected_at
+                notice.seen = time
+                notice.expected_at = time + low_soon.expected_minutes(p_onset) * MINUTE_MS
             stream.put_notice("low_soon", notice)
             alert = self._pager.publish_notice(stream, "low_soon", notice, "updated", time)
         if alert is not None:
@@ -149,24 +156,27 @@ def _queries(questions: list[_Question]) -> ForecastQueries:
     return ForecastQueries(trace.times, trace.values, starts, ends, offsets, thresholds)
 
 
-def _horizons(forecasts: Forecasts) -> list[list[list[float]]]:
-    """For each forecast and horizon: the value, its bounds, and the chance of a low."""
-    levels = publishable_fill(GLUCOSE, np.stack(forecasts[:3], axis=-1))
-    chances = forecasts.p_low.astype(np.float64).round(4)[..., None]
-    rows: list[list[list[float]]] = np.concatenate([levels, chances], axis=-1).tolist()
-    return rows
+def _horizons(forecasts: Forecasts) -> Iterator[list[Horizon]]:
+    """In mg/dL."""
+    levels = publishable_fill(GLUCOSE, forecasts[:3]).reshape(3, -1).tolist()
+    chances = forecasts.p_low.astype(np.float64).round(4).ravel().tolist()
+    flat = list(map(Horizon, cycle(HORIZONS), *levels, chances))
+    return (flat[first : first + len(HORIZONS)] for first in range(0, len(flat), len(HORIZONS)))
 
 
-def _message(question: _Question, utc_offset: int, rows: list[list[float]], model: str) -> Forecast:
-    if question.unit != GLUCOSE.unit:
-        rows = [[*(in_unit(level, question.unit) for level in row[:3]), row[3]] for row in rows]
+def _message(question: _Question, utc_offset: int, horizons: list[Horizon], model: str) -> Forecast:
+    unit = question.unit
+    for one in horizons if unit != GLUCOSE.unit else ():
+        one.value, one.lower, one.upper = (
+            in_unit(x, unit) for x in (one.value, one.lower, one.upper)
+        )
     return Forecast(
         schema_version=SCHEMA_VERSION,
         subject=question.stream.subject,
         time=moment(question.time),
         utc_offset_minutes=utc_offset,
-        unit=question.unit,
-        horizons=[Horizon(minutes, *row) for minutes, row in zip(HORIZONS, rows, strict=True)],
+        unit=unit,
+        horizons=horizons,
         model=model,
         revision=question.revision,
     )

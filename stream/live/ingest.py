@@ -79,7 +79,7 @@ class Ingest:
             unit = self._glucose_unit
         if (
             (unit is None or unit == signal.unit)
-            and isinstance(value, float | int)
+            and isinstance(value, float)
             and signal.lowest_plain <= value <= signal.highest
         ):
             level, unit, kind = value, signal.unit, MEASURED
@@ -94,10 +94,8 @@ class Ingest:
             utc, utc_offset = local, 0
         else:
             offset = (local if policy.zone is None else local.astimezone(policy.zone)).utcoffset()
-            utc, utc_offset = (
-                EPOCH + since_epoch,
-                int(offset.total_seconds()) // 60 if offset else 0,
-            )
+            utc_offset = int(offset.total_seconds()) // 60 if offset else 0
+            utc = EPOCH + since_epoch
         declared = 0 if reading.cadence_s is None else declared_cadence(reading.cadence_s)
         previous, cadence = stream.newest, stream.cadence
         shortest, longest = stream.steady

@@ -67,6 +67,9 @@ class Pager:
         recent = now - stream.latest < max(
             OLDEST_PAGED_MS, stream.policy.on_time_ms(stream.cadence)
         )
+        if not stream.notices and not (recent and stream.episodes.open):
+            stream.page_waits_since = None
+            return
         episodes = [one for one in stream.episodes.open if recent and _may_page(one)]
         notices = [
             (kind, notice)
