@@ -33,6 +33,12 @@ def _payload(topic: str) -> Document:
     for field in msgspec.structs.fields(kind):
         if datetime in (field.type, *get_args(field.type)):
             properties[field.name]["format"] = "date-time"
+    # msgspec writes a tuple in a later draft's terms, and a nested type as a reference.
+    if topic == "burden":
+        pair = {"type": "array", "items": {"type": "number"}, "minItems": 2, "maxItems": 2}
+        properties["interval"]["anyOf"][0]["additionalProperties"] = pair
+    if topic == "forecasts":
+        properties["horizons"]["items"] = components["Horizon"]
     # Output stays open to new fields, signals and kinds, so that an upgrade breaks no subscriber.
     if topic == "readings":
         properties["signal"]["enum"] = list(SIGNALS)
