@@ -15,8 +15,6 @@ from vitalmend.training.cair.trainer import Trainer
 from vitalmend.training.people import SPLITS, load_records
 from vitalmend.training.weights import load_weights
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*legacy TorchScript", "ignore:.*will be removed")
-
 
 @pytest.fixture
 def ward(table, tmp_path):
@@ -70,6 +68,7 @@ def test_held_out_people_are_never_fitted_on(ward):
         assert sorted([*fitted, *held]) == list("abcd")
 
 
+@pytest.mark.filterwarnings("ignore")  # the exporter warns of its age, and of tracing
 def test_weights_come_back_from_a_file_whose_constants_were_folded(tracks, tmp_path):
     """The first release exported its models so."""
     recipe, path = recipes.PRESETS["edge"], tmp_path / "folded.onnx"
@@ -80,3 +79,20 @@ def test_weights_come_back_from_a_file_whose_constants_were_folded(tracks, tmp_p
     load_weights(fresh.network, path)
     expected = open_session(shipped).run(None, trained.example._asdict())[0]
     np.testing.assert_allclose(fresh.network(*example).detach(), expected, atol=1e-3)
+
+
+def test_training_can_begin_with_another_signals_weights(table, tmp_path, monkeypatch):
+    monkeypatch.setitem(
+        recipes.PRESETS, "edge", replace(recipes.PRESETS["edge"], gaps_per_round=64)
+    )
+    table("abcd").rename({"glucose": "sbp"}).write_parquet(tmp_path / "ward.parquet")
+
+    def train(like):
+        flags = ["--rounds=1", f"--weights={model_file(SHIPPED, like)}", f"--out={tmp_path / like}"]
+        return CliRunner().invoke(main, ["train", "cair", str(tmp_path / "ward.parquet"), *flags])
+
+    assert "another design, signal or version" in train("glucose").stderr
+    assert train("map").exit_code == 0
+    card = (tmp_path / "map" / "cair-sbp.md").read_text(encoding="utf-8")
+    assert f"| Started from | {CairFiller().model_name('map')} |" in card
+    assert "| Other signals, used when present | none |" in card
