@@ -47,7 +47,7 @@ class _HostCollector(Collector):
             ("forwarded", "Readings sent on to their subject's partition.", stats.forwarded),
             ("expired_records", "Input that the broker dropped unread.", stats.expired),
             ("fills", "Gaps filled, revisions included.", counters.fills),
-            ("model_failures", "Fills and embeddings that failed.", counters.model_failures),
+            ("model_failures", "Queries that a model failed on.", counters.model_failures),
             ("state_bytes", "Bytes of state written.", stats.state_bytes),
         ):
             yield CounterMetricFamily(f"vitalmend_{name}", meaning, count)

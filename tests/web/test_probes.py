@@ -46,7 +46,8 @@ async def test_metrics_count_what_happened_and_include_all_that_others_name(site
         samples = await scrape(site, app)
 
     assert samples["vitalmend_readings_total",] == 22
-    assert samples["vitalmend_fills_total",] == samples["vitalmend_inference_seconds_count",] == 1
+    assert samples["vitalmend_fills_total",] == 1
+    assert samples["vitalmend_inference_seconds_count",] == 2  # the fill, and the forecasts
     assert samples["vitalmend_published_total", "traces"] == 24
     assert samples["vitalmend_rejections_total", "ambiguous_unit"] == 1
     assert samples["vitalmend_latency_seconds_bucket", "+Inf"] == 22
