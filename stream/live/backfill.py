@@ -1,4 +1,4 @@
-"""A subject's late readings, gathered so that they are placed together."""
+"""A subject's late and stale readings, gathered so that they are placed together."""
 
 from dataclasses import dataclass, field
 
@@ -24,8 +24,12 @@ class Backfill:
         self.arrivals.append(arrival)
         self.samples.setdefault(stream, []).append(sample)
 
-    def goes_before(self, arrival: Arrival, stream: Stream | None, is_late: bool) -> bool:
-        """Whether it must be placed before this input is taken."""
-        if arrival.offset != self.offset and self.messages <= _PLACED_ALONE:
+    @property
+    def is_long(self) -> bool:
+        return self.messages > _PLACED_ALONE
+
+    def goes_before(self, arrival: Arrival, stream: Stream | None, joins: bool) -> bool:
+        """Whether it must be placed before this input, which `joins` it or does not."""
+        if arrival.offset != self.offset and not self.is_long:
             return bool(self.samples)
-        return not is_late and stream in self.samples
+        return not joins and stream in self.samples

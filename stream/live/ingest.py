@@ -13,15 +13,18 @@ from vitalmend.stream.live import restart, sensor_checks
 from vitalmend.stream.live.backfill import Backfill
 from vitalmend.stream.live.gap_repair import Asking
 from vitalmend.stream.live.placement import Placement
+from vitalmend.stream.live.policy import fresh_ms
 from vitalmend.stream.live.registry import Registry
 from vitalmend.stream.live.rhythm import PROMPT_MS, Rhythm
 from vitalmend.stream.live.state import Stream
 from vitalmend.stream.live.traces import STATUS_OF_KIND
 from vitalmend.stream.messages import SCHEMA_VERSION, Rejected, TracePoint
-from vitalmend.stream.readings import CONFLICT, Arrival, Fault, Reading, UnusableError
+from vitalmend.stream.readings import CONFLICT, Arrival, Fault, Reading, UnusableError, position_of
 from vitalmend.stream.signals import AVERAGED, GLUCOSE, MEASURED, SIGNALS, interpret
 from vitalmend.stream.time import EPOCH, FOREVER, NEVER, milliseconds
 
+_INDEX = position_of(1) - 1  # the bits of a position that count a message's readings
+_STALE_MS = fresh_ms(15)
 _FAULTS = ("ambiguous_unit", "unknown_unit")  # of any signal; every refusal of glucose is one
 
 
@@ -67,10 +70,10 @@ class Ingest:
         microseconds = since_epoch.microseconds
         time = since_epoch.days * 86_400_000 + since_epoch.seconds * 1000 + microseconds // 1000
         if self._backfills and (backfill := self._backfills.get(reading.subject)):
-            is_late = _is_late(stream, time)
-            if backfill.goes_before(arrival, stream, is_late):
+            joins = self._is_backfill(stream, arrival, time)
+            if backfill.goes_before(arrival, stream, joins):
                 return self._place_backfill(backfill, then=arrival)
-            if not is_late and not backfill.samples:
+            if not joins and not backfill.samples:
                 del self._backfills[reading.subject]
         revision = stream.accept(arrival.position)
 
@@ -106,6 +109,10 @@ class Ingest:
             or reading.source != stream.source
             or reading.corrects
             or time > self._horizon
+            or (
+                (self._backfills or arrival.position & _INDEX)
+                and self._is_backfill(stream, arrival, time)
+            )
         ):
             other_unit = unit != signal.unit
             sample = Sample(
@@ -165,7 +172,7 @@ class Ingest:
             self._reject(arrival, UnusableError("too_large", "too many corrections lie near it"))
             return None
         sample.corrects = reading.corrects
-        is_late = _is_late(stream, time)
+        joins = self._is_backfill(stream, arrival, time)
         if reading.value is None:
             sample.role = CORRECTED
         else:
@@ -174,9 +181,20 @@ class Ingest:
                 self._traces += restart.leap_ahead(stream, self._pager, time)
         if reading.source or not reading.corrects:
             sample.source = stream.history.register_source(reading.source, time)
-        backfill = self._backfills.setdefault(stream.subject, Backfill()) if is_late else Backfill()
+        backfill = self._backfills.setdefault(stream.subject, Backfill()) if joins else Backfill()
         backfill.add(stream, sample, arrival)
-        return None if is_late else self._place_backfill(backfill)
+        return None if joins else self._place_backfill(backfill)
+
+    def _is_backfill(self, stream: Stream, arrival: Arrival, time: int) -> bool:
+        """Whether a reading is late, follows a run of late ones, or is one of a stale message's."""
+        if _is_late(stream, time):
+            return True
+        if self._now is None or arrival.reading.recorded or time - stream.latest >= HISTORY_MS:
+            return False
+        backfill = self._backfills.get(stream.subject)
+        if backfill and backfill.is_long:
+            return True
+        return bool(arrival.position & _INDEX) and self._now - time > _STALE_MS
 
     def _note_arrival(self, stream: Stream, reading: Reading, sample: Sample) -> None:
         time, now = sample.time, self._now
@@ -228,7 +246,7 @@ class Ingest:
     def _take_fault(self, arrival: Arrival, fault: Fault) -> Asking[None] | None:
         """One cause raises one alert, so a fault of no known signal goes to the subject's first."""
         backfill = self._backfills.get(fault.subject)
-        if backfill and backfill.goes_before(arrival, None, is_late=True):
+        if backfill and backfill.goes_before(arrival, None, joins=True):
             return self._place_backfill(backfill, then=arrival)
         own = self._streams.get(fault.subject, {})
         name = fault.signal or next((name for name in SIGNALS if name in own), GLUCOSE.name)

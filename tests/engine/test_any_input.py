@@ -38,10 +38,16 @@ def test_wild_input_raises_nothing_and_subscribers_hold_what_the_engine_does(see
     engine, stored, alerts, sent, minute, settings = straight_engine(), {}, [], [], 0.0, None
     for turn in range(120):
         batch = []
-        for offset in range(10 * turn, 10 * turn + rng.choice([1, 1, 2, 9])):
+        for index in range(rng.choice([1, 1, 2, 9])):
+            offset = 10 * turn + index * (turn % 2)
             minute += rng.choice(STEPS[: 3 + seed % 11]) + 3000 * (rng.random() < 0.01)
             batch.append(
-                Arrival(wild_input(rng, minute, signal, sent), position_of(offset), "", offset)
+                Arrival(
+                    wild_input(rng, minute, signal, sent),
+                    position_of(offset, index * (1 - turn % 2)),
+                    "",
+                    offset,
+                )
             )
         alerts += engine.process(batch, ms(minute) if has_clock else None).alerts
         if has_clock:

@@ -6,8 +6,19 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from tests.engine.scenarios import arrivals, at, episodes, ms, play, reading, steady, trace
-from vitalmend.stream.readings import Reading
+from tests.engine.scenarios import (
+    arrivals,
+    at,
+    episodes,
+    ms,
+    newest,
+    play,
+    reading,
+    steady,
+    trace,
+    wandering,
+)
+from vitalmend.stream.readings import Arrival, Reading, position_of
 
 CALM = [110.0] * 8
 
@@ -65,6 +76,28 @@ def test_another_value_at_a_known_time_is_rejected(new_engine):
     messages = play(new_engine(), arrivals([*steady(CALM), reading(10, 60.0)]))
     assert [r.reason for r in messages["rejected"]] == ["conflict"]
     assert {p.value for p in trace(messages)} == {110}
+
+
+def test_a_backfill_in_one_message_is_published_as_a_whole_with_the_same_result(new_engine):
+    feed = wandering(random.Random(1), "p", "glucose", 2500)
+    now = round(feed[-1].time.timestamp() * 1000)
+    in_one = [Arrival(one, position_of(0, index), "test", 0) for index, one in enumerate(feed)]
+    whole, singly = (
+        play(new_engine(max_gap_minutes=0), own, now=now) for own in (in_one, arrivals(feed))
+    )
+
+    def outcome(messages):
+        days = newest(messages["burden"], lambda day: day.time)
+        return (
+            [(p.time, p.status, p.value) for p in trace(messages)],
+            [(e.kind, e.start, e.end, e.measured_minutes, e.live) for e in episodes(messages)],
+            {time: day.measured for time, day in days.items()},
+        )
+
+    assert feed[-1].time - feed[0].time > timedelta(days=8)
+    assert outcome(whole) == outcome(singly)
+    assert len(whole["alerts"]) < len(singly["alerts"]) / 5
+    assert whole["embeddings"][-1].time > feed[-1].time - timedelta(hours=1)
 
 
 def test_a_large_activity_count_is_kept_and_its_repeat_is_no_conflict(new_engine):
