@@ -9,6 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol, TypeVar, TypeVarTuple
 
+from threadpoolctl import threadpool_limits
+
 from vitalmend.agent.host import steps
 from vitalmend.agent.host.backlog import Backlog
 from vitalmend.agent.host.clock import clock_ms
@@ -62,6 +64,7 @@ class Host:
         self.sink = sink
         # Off the event loop, so that inference never holds up a heartbeat or a request.
         self._thread = ThreadPoolExecutor(1, "engine")
+        threadpool_limits(1, "blas")  # more would spin idle after each small product
 
     @property
     def ready(self) -> bool:
