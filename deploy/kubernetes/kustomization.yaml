@@ -4,7 +4,7 @@ resources: [worker.yaml, scaling.yaml]
 images:
   - name: vitalmend
     newName: vitalmend # where you pushed the image
-    newTag: 0.1.0
+    newTag: 0.2.0
 configMapGenerator:
   - name: vitalmend
     literals:
