@@ -79,6 +79,8 @@ async def open_consumer(settings: KafkaSettings, **options: Any) -> AsyncIterato
     tuning.pace_metadata(consumer._client)
     try:
         await _connect(consumer.start(), settings)
+        if "group_id" in options:
+            tuning.heed_offset_errors(consumer)
         yield consumer
     finally:
         # stop() gives up half way if the group's coordinator has failed or cannot be reached.

@@ -5,7 +5,8 @@ import math
 from collections import Counter
 from typing import Any
 
-from aiokafka import AIOKafkaClient, AIOKafkaProducer, TopicPartition
+from aiokafka import AIOKafkaClient, AIOKafkaConsumer, AIOKafkaProducer, TopicPartition, errors
+from aiokafka.protocol.commit import OffsetFetchRequest
 
 REQUEST_BYTES = 950_000  # Azure Event Hubs takes no request over 1 MB
 _PARTITION_OVERHEAD = 300  # a topic's name and the framing
@@ -54,3 +55,20 @@ def pace_metadata(client: AIOKafkaClient) -> None:
         return updated
 
     client._metadata_update = paced_update
+
+
+def heed_offset_errors(consumer: AIOKafkaConsumer) -> None:
+    """aiokafka takes "I am no longer the coordinator" to mean that the group has no offsets."""
+    coordinator = consumer._coordinator
+    send = coordinator._send_req
+
+    async def checked_send(request: Any) -> Any:
+        response = await send(request)
+        if isinstance(request, OffsetFetchRequest) and getattr(response, "error_code", 0):
+            error = errors.for_code(response.error_code)()
+            if error.retriable:
+                coordinator.coordinator_dead()
+            raise error
+        return response
+
+    coordinator._send_req = checked_send

@@ -4,10 +4,12 @@ from datetime import UTC, datetime
 import pytest
 
 from benchmarks.faults.run import MUST_BE_ZERO, run_trials
+from tests.kafka.apache.admin import prefer_other_leaders
 from tests.kafka.rig import subject_on
 from vitalmend.agent.host.clock import clock_ms
 from vitalmend.agent.kafka import clients, producer
 from vitalmend.agent.kafka.clients import BrokerError
+from vitalmend.agent.kafka.progress import watch_progress
 from vitalmend.agent.kafka.sender import ReadingSender
 from vitalmend.agent.kafka.topics import TOPIC_CONFIGS, WORKER_TOPICS
 from vitalmend.agent.worker import session
@@ -69,6 +71,20 @@ async def test_a_worker_says_that_kafka_is_unreachable_and_outlasts_it(cluster, 
         await sender.send(cluster.glucose("ann", range(3, 6)))
         await cluster.settle(worker)
     assert len({point["time"] for point in await cluster.messages("traces")}) == 6
+
+
+async def test_offsets_are_found_after_the_groups_coordinator_has_moved(cluster):
+    await cluster.make_topics()
+    async with cluster.worker() as worker:
+        await cluster.send(cluster.glucose(subject_on(0), range(3)))
+        await cluster.settle(worker)
+    async with watch_progress(cluster.settings) as progress:
+        for _ in range(2):
+            assert await progress.committed(cluster.place("readings", 0)) == 3
+            await prefer_other_leaders(cluster.settings.broker)
+            await cluster.eventually(cluster.admin.elect_preferred_leaders)
+            await cluster.spread()
+        assert await progress.committed(cluster.place("readings", 0)) == 3
 
 
 async def test_a_rolling_restart(cluster):
