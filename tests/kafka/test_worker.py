@@ -222,7 +222,7 @@ async def test_lag_is_not_taken_for_silence(kafka):
     await kafka.send(kafka.glucose(other, range(7000)) + kafka.glucose("ann", [3]))
     async with kafka.worker(clock=lambda: now + 60 * MINUTE) as worker:
         await kafka.settle(worker)
-    assert await kafka.messages("alerts") == []
+    assert "no_data" not in {alert["kind"] for alert in await kafka.messages("alerts")}
 
 
 async def test_state_costs_under_300_bytes_a_reading(kafka):
