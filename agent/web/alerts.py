@@ -7,7 +7,7 @@ from vitalmend.agent.web.questions import Episode, OpenAlert, Outlook
 from vitalmend.agent.web.ranking import SEVERITIES, rule_of
 from vitalmend.models.queries import MINUTE_MS
 from vitalmend.stream.gaps.spacing import absent_points
-from vitalmend.stream.history.log import Columns, is_filled
+from vitalmend.stream.history.points import Columns, is_filled
 from vitalmend.stream.live import published
 from vitalmend.stream.live.state import Stream
 from vitalmend.stream.signals import FILLED, to_level

@@ -23,7 +23,7 @@ from vitalmend.stream.clinical.burden import SUFFICIENT_COVERAGE, Summary, cover
 from vitalmend.stream.clinical.episodes import is_beyond
 from vitalmend.stream.clinical.intervals import period_interval
 from vitalmend.stream.gaps.spacing import absent_points
-from vitalmend.stream.history.log import Columns, is_filled
+from vitalmend.stream.history.points import Columns, is_filled
 from vitalmend.stream.live import published
 from vitalmend.stream.live.state import Stream
 from vitalmend.stream.signals import FILLED, MISSING, SIGNALS, UNITS

@@ -12,7 +12,7 @@ from vitalmend.models.distribution import Levels, share_below
 from vitalmend.models.queries import MINUTE_MS
 from vitalmend.stream.clinical.rules import Rules
 from vitalmend.stream.gaps.spacing import duration_ms
-from vitalmend.stream.history.log import Columns, is_filled
+from vitalmend.stream.history.points import Columns, is_filled
 from vitalmend.stream.messages import Metrics
 from vitalmend.stream.signals import FILLED, SIGNALS
 

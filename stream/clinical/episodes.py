@@ -9,7 +9,7 @@ from vitalmend.models.distribution import share_below
 from vitalmend.models.queries import MINUTE_MS
 from vitalmend.stream.clinical.rules import Rule, Rules
 from vitalmend.stream.gaps.spacing import duration_ms
-from vitalmend.stream.history.log import Columns
+from vitalmend.stream.history.points import Columns
 from vitalmend.stream.messages import EndReason
 from vitalmend.stream.signals import ABOVE_RANGE, BELOW_RANGE, FILLED, MISSING
 from vitalmend.stream.time import FOREVER, NEVER

@@ -17,7 +17,7 @@ from vitalmend.models.missing_time import Contents, Floats, Gaps, share_of, ship
 from vitalmend.stream.clinical.burden import Summary, summarise
 from vitalmend.stream.clinical.missing_time import Measured, find_gaps, measured_in
 from vitalmend.stream.clinical.rules import Rules
-from vitalmend.stream.history.log import Columns
+from vitalmend.stream.history.points import Columns
 from vitalmend.stream.signals import GLUCOSE
 
 METRICS = ("mean", "in_range", "below_54", "below_70", "above_180")

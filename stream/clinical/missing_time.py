@@ -11,7 +11,7 @@ from vitalmend.models.missing_time import Floats, Gaps
 from vitalmend.models.queries import MINUTE_MS
 from vitalmend.stream.clinical.burden import Summary
 from vitalmend.stream.clinical.rules import Rules
-from vitalmend.stream.history.log import Columns
+from vitalmend.stream.history.points import Columns
 from vitalmend.stream.signals import FILLED
 
 _TREND_MS = 5 * MINUTE_MS

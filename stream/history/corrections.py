@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
-from vitalmend.stream.history.log import level_code
+from vitalmend.stream.history.points import level_code
 from vitalmend.stream.history.samples import (
     CORRECTED,
     NO_SOURCE,

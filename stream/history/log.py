@@ -4,122 +4,40 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vitalmend.models.queries import DAY_MS, HISTORY_MS, HOUR_MS, MINUTE_MS, Trace
-from vitalmend.stream.history.cadence import CADENCES
+from vitalmend.stream.history.points import (
+    CADENCE_BITS,
+    CADENCE_SHIFT,
+    DECLARED,
+    KIND,
+    LEVEL_SHIFT,
+    LOW_HALF,
+    OFFSET_SHIFT,
+    TIME_SHIFT,
+    Columns,
+    cadence_of,
+    level_code,
+    level_of,
+    readings_in,
+    unpack,
+    utc_offset_of,
+)
 from vitalmend.stream.history.samples import NO_SOURCE, ON_TRACE, Sample, SampleLog
 from vitalmend.stream.history.sources import Sources
-from vitalmend.stream.signals import AVERAGED, FILLED, MISSING, in_unit
+from vitalmend.stream.signals import AVERAGED, FILLED, in_unit
 from vitalmend.stream.time import FOREVER, NEVER
-
-# A point, from its lowest bit: kind (3), place in CADENCES (3), cadence was declared (1),
-# no episode under way (1), UTC offset in quarter hours + 64 (7), level (17), ms since `base` (32).
-KIND = 0b111
-CADENCE_SHIFT = 3
-DECLARED = 1 << 6
-QUIET = 1 << 7
-OFFSET_SHIFT = 8
-LEVEL_SHIFT = 15
-LEVEL_MASK = (1 << 17) - 1
-TIME_SHIFT = 32
-_LOW_HALF = (1 << TIME_SHIFT) - 1
 
 # The history is trimmed, and stored, in stretches of this length.
 CHUNK_MS = 3 * HOUR_MS
 # A longer silence starts a new history, so that any history's span fits in 32 bits.
 LONGEST_SILENCE_MS = 2 * HISTORY_MS
 
-# Levels of up to this many steps are exact. Above it, which only activity counts reach, each code
-# stands for many steps, so that a million fits.
-_FINE_CODES = 100_000
-_COARSE_STEPS = 160
-
 _USUAL_SAMPLES_A_MINUTE = 12
 _MOST_ASIDE_BYTES = 200_000
-
-_CADENCE_BITS = {minutes: place << CADENCE_SHIFT for place, minutes in enumerate(CADENCES)}
-_CADENCE_OF = np.array(CADENCES, np.uint8)
-
-
-class Columns(NamedTuple):
-    """Points as arrays. `lower` and `upper` have one entry per filled point."""
-
-    times: NDArray[np.int64]
-    levels: NDArray[np.floating]
-    kinds: NDArray[np.uint8]
-    cadences: NDArray[np.uint8]
-    lower: NDArray[np.floating]
-    upper: NDArray[np.floating]
-
-
-def level_code(level: float, scale: int) -> int:
-    steps = round(level * scale)
-    return steps if steps <= _FINE_CODES else _FINE_CODES + (steps - _FINE_CODES) // _COARSE_STEPS
-
-
-def _levels_of(
-    codes: NDArray[np.integer], scale: int, kind: type[np.floating]
-) -> NDArray[np.floating]:
-    levels = codes.view(np.int32).astype(kind)
-    if scale < 100:
-        levels += np.maximum(levels - _FINE_CODES, 0) * (_COARSE_STEPS - 1)
-    levels /= scale
-    return levels
-
-
-def cadence_of(point: int) -> int:
-    return CADENCES[point >> CADENCE_SHIFT & 0b111]
-
-
-def cadences_of(flags: NDArray[np.unsignedinteger]) -> NDArray[np.uint8]:
-    return _CADENCE_OF.take(flags >> CADENCE_SHIFT & 0b111)
-
-
-def utc_offset_of(point: int) -> int:
-    return ((point >> OFFSET_SHIFT & 0x7F) - 64) * 15
-
-
-def is_filled(kinds: NDArray[np.uint8]) -> NDArray[np.bool_]:
-    return np.greater_equal(kinds, FILLED) & np.not_equal(kinds, MISSING)
-
-
-def unpack(points: bytes, intervals: bytes, scale: int, base: int = 0) -> Columns:
-    halves = np.frombuffer(points, "<u4")
-    low = halves[::2].copy()
-    flags = low.astype(np.uint8)
-    kinds = flags & np.uint8(KIND)
-    levels = _levels_of(low >> LEVEL_SHIFT, scale, np.float64)
-    widths = np.frombuffer(intervals, "<u2").reshape(-1, 4) / 10
-    filled = levels[is_filled(kinds)]
-    return Columns(
-        halves[1::2].astype(np.int64) + base,
-        levels,
-        kinds,
-        cadences_of(flags),
-        filled - widths[:, 0],
-        filled + widths[:, 1],
-    )
-
-
-def readings_in(
-    points: "bytes | array[int]", scale: int, base: int | NDArray[np.int64]
-) -> tuple[NDArray[np.bool_], Trace]:
-    """Which of these points are real readings, and those as a trace. `base` may be one each."""
-    packed = np.frombuffer(points, "<u8")
-    real = packed.astype(np.uint8) & KIND < FILLED
-    packed = packed[real]
-    times = (packed >> TIME_SHIFT).view(np.int64)
-    times += base[real] if isinstance(base, np.ndarray) else base
-    low = packed.astype(np.uint32)
-    offsets = low.astype(np.int16) >> OFFSET_SHIFT & 0x7F
-    offsets *= 15
-    offsets -= 64 * 15
-    levels = _levels_of(low >> LEVEL_SHIFT, scale, np.float32)
-    return real, Trace(times, levels, offsets)
 
 
 def _slice(log: "array[int]", low: int, high: int) -> bytes:
@@ -167,10 +85,7 @@ class History:
         return (self.points[index] >> TIME_SHIFT) + self.base
 
     def level_at(self, index: int) -> float:
-        code = self.points[index] >> LEVEL_SHIFT & LEVEL_MASK
-        if code > _FINE_CODES:
-            code += (code - _FINE_CODES) * (_COARSE_STEPS - 1)
-        return code / self.scale
+        return level_of(self.points[index], self.scale)
 
     @property
     def has_several_sources(self) -> bool:
@@ -295,7 +210,7 @@ class History:
         return level - (entry & 0xFFFF) / 10, level + (entry >> 16 & 0xFFFF) / 10
 
     def microseconds_at(self, time: int) -> int:
-        return int.from_bytes(self.stretch(time, time + 1)[2], "little") & _LOW_HALF
+        return int.from_bytes(self.stretch(time, time + 1)[2], "little") & LOW_HALF
 
     def pack(self, time: int, level: float, kind: int, cadence: int, utc_offset: int) -> int:
         """A point, ready for `points`."""
@@ -303,14 +218,14 @@ class History:
             self.base = time - HISTORY_MS - DAY_MS
         elif time < self.base:
             self._rebase(time - DAY_MS)
-        elif time - self.base > _LOW_HALF:
+        elif time - self.base > LOW_HALF:
             self._rebase(min(self.time_at(0), time - HISTORY_MS - DAY_MS))
         quarters = (utc_offset + 967) // 15
         return (
             time - self.base << TIME_SHIFT
             | level_code(level, self.scale) << LEVEL_SHIFT
             | (quarters if 0 <= quarters < 128 else 64) << OFFSET_SHIFT
-            | _CADENCE_BITS[cadence]
+            | CADENCE_BITS[cadence]
             | kind
         )
 
@@ -356,7 +271,7 @@ class History:
             self.sources.lead(time + 1, ())
 
     def set_cadence(self, index: int, cadence: int) -> None:
-        self.points[index] = self.points[index] & ~(0b111 << CADENCE_SHIFT) | _CADENCE_BITS[cadence]
+        self.points[index] = self.points[index] & ~(0b111 << CADENCE_SHIFT) | CADENCE_BITS[cadence]
         self.touch(self.time_at(index))
 
     def touch(self, time: int) -> None:

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from vitalmend.models.queries import MINUTE_MS
-from vitalmend.stream.history.log import KIND, utc_offset_of
+from vitalmend.stream.history.points import KIND, utc_offset_of
 from vitalmend.stream.history.samples import ON_TRACE, STANDBY
 from vitalmend.stream.live.episode_log import END_REASONS, Episode
 from vitalmend.stream.live.state import Notice, Stream

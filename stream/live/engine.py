@@ -81,7 +81,7 @@ class Engine:
         for stream in follow_up.finish():
             self._timers.schedule(stream, now or 0)
 
-        out.rejected = ingest.rejected()
+        out.rejected = ingest.refusals.in_order()
         for messages in (out.traces, out.alerts, out.burden, out.embeddings, out.forecasts):
             messages.sort(key=_by_revision)
         return out

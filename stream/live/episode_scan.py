@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from vitalmend.models.queries import MINUTE_MS
 from vitalmend.stream.clinical.episodes import Point, Run, Runs, advance
 from vitalmend.stream.clinical.rules import Rules
-from vitalmend.stream.history.log import DECLARED, KIND, QUIET, History, cadence_of
+from vitalmend.stream.history.log import History
+from vitalmend.stream.history.points import DECLARED, KIND, QUIET, cadence_of
 from vitalmend.stream.history.samples import NEAR_COPY, ON_TRACE, STANDBY, Sample
 from vitalmend.stream.signals import AVERAGED, FILLED, MISSING
 from vitalmend.stream.time import FOREVER, NEVER

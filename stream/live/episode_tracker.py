@@ -12,7 +12,8 @@ from vitalmend.stream.clinical.episodes import (
     open_runs,
 )
 from vitalmend.stream.clinical.rules import Rules
-from vitalmend.stream.history.log import KIND, QUIET, History
+from vitalmend.stream.history.log import History
+from vitalmend.stream.history.points import KIND, QUIET
 from vitalmend.stream.live.episode_log import Change, Episode, EpisodeLog
 from vitalmend.stream.live.episode_scan import Scan
 from vitalmend.stream.messages import EndReason

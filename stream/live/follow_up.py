@@ -7,7 +7,7 @@ from vitalmend.models.queries import DAY_MS, HOUR_MS, MINUTE_MS
 from vitalmend.stream.clinical.low_soon import has_passed
 from vitalmend.stream.config import EngineConfig
 from vitalmend.stream.gaps.inference import Inference
-from vitalmend.stream.history.log import QUIET
+from vitalmend.stream.history.points import QUIET
 from vitalmend.stream.live import sensor_checks, silence
 from vitalmend.stream.live.episode_log import Change
 from vitalmend.stream.live.forecasts import Forecasting

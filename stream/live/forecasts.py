@@ -19,7 +19,7 @@ from vitalmend.models.queries import (
 )
 from vitalmend.stream.clinical import low_soon
 from vitalmend.stream.gaps.inference import Inference
-from vitalmend.stream.history.log import readings_in
+from vitalmend.stream.history.points import readings_in
 from vitalmend.stream.live.notices import end_notice, raise_notice
 from vitalmend.stream.live.paging import Pager
 from vitalmend.stream.live.state import Notice, Outlook, Stream

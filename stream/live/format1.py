@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from vitalmend.stream.clinical.episodes import Run, copied, distinct, open_runs
-from vitalmend.stream.history.log import LEVEL_MASK, LEVEL_SHIFT, level_code
+from vitalmend.stream.history.points import LEVEL_MASK, LEVEL_SHIFT, level_code
 from vitalmend.stream.history.samples import COPY, Sample
 from vitalmend.stream.live.alerts import TARGET
 from vitalmend.stream.live.episode_log import (

@@ -6,7 +6,8 @@ from typing import NamedTuple, TypeVar
 from vitalmend.models.queries import Fill, GapQuery, Trace
 from vitalmend.stream.gaps.decision import is_fillable, is_too_long, mark_time
 from vitalmend.stream.gaps.spacing import READINGS_TO_SETTLE, absent_points, fill_times
-from vitalmend.stream.history.log import KIND, History, cadence_of, utc_offset_of
+from vitalmend.stream.history.log import History
+from vitalmend.stream.history.points import KIND, cadence_of, utc_offset_of
 from vitalmend.stream.live.state import Stream
 from vitalmend.stream.live.traces import TraceEdits
 from vitalmend.stream.signals import FILLED, MISSING, PROVISIONAL, in_unit, publishable_fill

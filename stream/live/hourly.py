@@ -21,7 +21,8 @@ from vitalmend.stream.clinical.burden import SUFFICIENT_COVERAGE, coverage, summ
 from vitalmend.stream.clinical.intervals import intervals
 from vitalmend.stream.clinical.rules import Rules
 from vitalmend.stream.gaps.inference import Inference
-from vitalmend.stream.history.log import CHUNK_MS, unpack, utc_offset_of
+from vitalmend.stream.history.log import CHUNK_MS
+from vitalmend.stream.history.points import unpack, utc_offset_of
 from vitalmend.stream.history.samples import Sample
 from vitalmend.stream.hours import embedding_message, spans_a_day
 from vitalmend.stream.live.paging import Pager

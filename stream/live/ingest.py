@@ -2,30 +2,28 @@
 
 from datetime import UTC
 
-import msgspec
-
 from vitalmend.models.queries import HISTORY_MS, MINUTE_MS
-from vitalmend.stream.clinical.unitless import judge_unitless
 from vitalmend.stream.history.cadence import declared_cadence
-from vitalmend.stream.history.log import DECLARED, KIND, LONGEST_SILENCE_MS
+from vitalmend.stream.history.log import LONGEST_SILENCE_MS
+from vitalmend.stream.history.points import DECLARED, KIND
 from vitalmend.stream.history.samples import CORRECTED, Sample
 from vitalmend.stream.live import restart, sensor_checks
 from vitalmend.stream.live.backfill import Backfill
 from vitalmend.stream.live.gap_repair import Asking
 from vitalmend.stream.live.placement import Placement
 from vitalmend.stream.live.policy import fresh_ms
+from vitalmend.stream.live.refusals import Refusals, interpreted
 from vitalmend.stream.live.registry import Registry
 from vitalmend.stream.live.rhythm import PROMPT_MS, Rhythm
 from vitalmend.stream.live.state import Stream
 from vitalmend.stream.live.traces import STATUS_OF_KIND
-from vitalmend.stream.messages import SCHEMA_VERSION, Rejected, TracePoint
+from vitalmend.stream.messages import SCHEMA_VERSION, TracePoint
 from vitalmend.stream.readings import CONFLICT, Arrival, Fault, Reading, UnusableError, position_of
-from vitalmend.stream.signals import AVERAGED, GLUCOSE, MEASURED, SIGNALS, interpret
-from vitalmend.stream.time import EPOCH, FOREVER, NEVER, milliseconds
+from vitalmend.stream.signals import AVERAGED, MEASURED
+from vitalmend.stream.time import EPOCH, FOREVER, NEVER
 
 _INDEX = position_of(1) - 1  # the bits of a position that count a message's readings
 _STALE_MS = fresh_ms(15)
-_FAULTS = ("ambiguous_unit", "unknown_unit")  # of any signal; every refusal of glucose is one
 
 
 class Ingest:
@@ -38,10 +36,7 @@ class Ingest:
         self._now, self._glucose_unit = placement.now, placement.config.unit
         self._horizon = FOREVER if self._now is None else self._now + placement.config.max_skew_ms
         self._backfills: dict[str, Backfill] = {}
-        self._rejected: list[tuple[int, Rejected]] = []
-
-    def rejected(self) -> list[Rejected]:
-        return [rejected for _, rejected in sorted(self._rejected, key=lambda pair: pair[0])]
+        self.refusals = Refusals(registry, self._follow_up, self._now, self._horizon)
 
     def unplaced(self) -> list[tuple[str, Asking[None]]]:
         """The work of placing the late readings that are left at the batch's end, by subject."""
@@ -60,7 +55,7 @@ class Ingest:
             try:
                 stream = self._registry.open(reading.subject, reading.signal, now)
             except UnusableError as error:
-                self._reject(arrival, error)
+                self.refusals.reject(arrival, error)
                 return None
         if arrival.position <= stream.applied:
             return None
@@ -88,9 +83,9 @@ class Ingest:
             level, unit, kind = value, signal.unit, MEASURED
         else:
             try:
-                value, unit, level, kind = _interpreted(stream, reading, unit, time)
+                value, unit, level, kind = interpreted(stream, reading, unit, time)
             except UnusableError as error:
-                self._refuse(stream, arrival, time, error)
+                self.refusals.refuse(stream, arrival, time, error)
                 return None
 
         if policy.zone is None and local.tzinfo is UTC:
@@ -152,7 +147,7 @@ class Ingest:
         self._follow_up.to_review.add(stream)
         if now is not None and time > self._horizon:
             ahead = UnusableError("future_time", "the reading's time is ahead of the clock")
-            self._reject(arrival, ahead)
+            self.refusals.reject(arrival, ahead)
             if reading.value is not None:
                 sensor_checks.report_misdated(stream, self._pager, now, str(ahead), sample)
             return None
@@ -162,14 +157,16 @@ class Ingest:
             # A mistyped year must not make every later reading too late.
             if len(stream.history.points) != 1 or not stream.history.trimmed or now is not None:
                 late = UnusableError("too_late", "over seven days behind the newest reading")
-                self._reject(arrival, late)
+                self.refusals.reject(arrival, late)
                 if now is not None and reading.value is not None:
                     sensor_checks.check_clock(stream, self._pager, sample, now)
                 return None
             self._traces += restart.step_back(stream, self._pager)
 
         if reading.corrects and stream.history.is_full_aside(time):
-            self._reject(arrival, UnusableError("too_large", "too many corrections lie near it"))
+            self.refusals.reject(
+                arrival, UnusableError("too_large", "too many corrections lie near it")
+            )
             return None
         sample.corrects = reading.corrects
         joins = self._is_backfill(stream, arrival, time)
@@ -239,81 +236,16 @@ class Ingest:
         backfill.samples, backfill.arrivals = {}, []
         for stream, own in samples.items():
             for conflict in (yield from self._placement.place(stream, own)):
-                self._reject(arrivals[conflict.ticket], UnusableError(*CONFLICT))
+                self.refusals.reject(arrivals[conflict.ticket], UnusableError(*CONFLICT))
         if then is not None:
             yield from self.take(then) or ()
 
     def _take_fault(self, arrival: Arrival, fault: Fault) -> Asking[None] | None:
-        """One cause raises one alert, so a fault of no known signal goes to the subject's first."""
         backfill = self._backfills.get(fault.subject)
         if backfill and backfill.goes_before(arrival, None, joins=True):
             return self._place_backfill(backfill, then=arrival)
-        own = self._streams.get(fault.subject, {})
-        name = fault.signal or next((name for name in SIGNALS if name in own), GLUCOSE.name)
-        if fault.time is None and self._now is None and name not in own:
-            return None  # nothing says when it was
-        try:
-            stream = own.get(name) or self._registry.open(fault.subject, name, self._now)
-        except UnusableError:
-            return None  # its host has already published a rejection
-        time = milliseconds(fault.time) if fault.time else self._now or stream.latest
-        if arrival.position > stream.applied and time != NEVER:
-            stream.accept(arrival.position)
-            self._follow_up.to_review.add(stream)
-            time = time if fault.recorded else min(time, self._horizon)
-            sensor_checks.report_fault(stream, self._pager, time, fault.detail)
+        self.refusals.take_fault(arrival, fault)
         return None
-
-    def _refuse(self, stream: Stream, arrival: Arrival, time: int, error: UnusableError) -> None:
-        """Reject a value, and raise the notice that it calls for."""
-        self._reject(arrival, error)
-        self._follow_up.to_review.add(stream)
-        time = time if arrival.reading.recorded or time <= self._horizon else self._now or time
-        if error.reason in _FAULTS or stream.policy.signal.cgm:
-            value = error.value if isinstance(error, _AlarmingError) else None
-            sensor_checks.report_fault(stream, self._pager, time, str(error), value)
-        elif error.reason == "no_signal":
-            sensor_checks.report_no_signal(stream, self._pager, time)
-
-    def _reject(self, arrival: Arrival, error: UnusableError) -> None:
-        rejected = Rejected(
-            reason=error.reason,
-            detail=str(error),
-            origin=arrival.origin,
-            offset=arrival.offset,
-            subject=arrival.reading.subject,
-            payload=msgspec.json.encode(arrival.reading).decode(),
-        )
-        self._rejected.append((arrival.position, rejected))
-
-
-class _AlarmingError(UnusableError):
-    """A value that would be urgent in either unit."""
-
-    def __init__(self, cause: UnusableError, value: float) -> None:
-        super().__init__(cause.reason, f"{cause}. In mg/dL, as before, it would be a severe low")
-        self.value = value
-
-
-def _interpreted(
-    stream: Stream, reading: Reading, unit: str | None, time: int
-) -> tuple[float, str, float, int]:
-    signal, value, history = stream.policy.signal, reading.value, stream.history
-    if value is None:
-        if not reading.corrects:
-            raise UnusableError("no_value", "the value is null")
-        return 0.0, signal.unit, 0.0, MEASURED
-    try:
-        return interpret(signal, value, unit, reading.limit)
-    except UnusableError as error:
-        is_unitless = error.reason == "ambiguous_unit" and not isinstance(value, str)
-        if not is_unitless or not history.points or stream.in_other_unit:
-            raise
-        span, last = stream.newest - history.time_at(0), history.level_at(-1)
-        verdict = judge_unitless(signal, float(value), last, time - stream.newest, span)
-        if verdict == "low":
-            return interpret(signal, value, signal.unit)
-        raise (_AlarmingError(error, float(value)) if verdict == "alarming" else error) from None
 
 
 def _is_late(stream: Stream, time: int) -> bool:

@@ -5,7 +5,7 @@
     SIGNAL/notes   what changes seldom
 
 Each part is a format byte, then a MessagePack array. Points, readings aside and episodes are packed
-as in `history/log.py`, `history/samples.py` and `episode_log.py`, little-endian.
+as in `history/points.py`, `history/samples.py` and `episode_log.py`, little-endian.
 """
 
 import msgspec

@@ -10,7 +10,7 @@ from vitalmend.stream.config import Counters, EngineConfig
 from vitalmend.stream.history.arrangement import Arrangement, arrange
 from vitalmend.stream.history.cadence import EVIDENCE_MS, learn_cadences, may_change
 from vitalmend.stream.history.copies import CLUSTER_REACH_MS
-from vitalmend.stream.history.log import DECLARED, cadences_of
+from vitalmend.stream.history.points import DECLARED, cadences_of
 from vitalmend.stream.history.samples import ON_TRACE, STANDBY, Sample
 from vitalmend.stream.history.sources import LEAD_REACH_MS
 from vitalmend.stream.live.follow_up import FollowUp, Revised

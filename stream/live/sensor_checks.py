@@ -5,7 +5,7 @@ from operator import attrgetter
 
 from vitalmend.models.queries import HOUR_MS, MINUTE_MS
 from vitalmend.stream.clinical.episodes import is_beyond
-from vitalmend.stream.history.log import KIND
+from vitalmend.stream.history.points import KIND
 from vitalmend.stream.history.samples import ON_TRACE, RIVAL, STANDBY, Sample
 from vitalmend.stream.history.sources import comparisons
 from vitalmend.stream.live.notices import CLEARS_AFTER_MS, raise_notice

@@ -8,7 +8,8 @@ import msgspec
 import numpy as np
 
 from vitalmend.stream.clinical.rules import rules_for
-from vitalmend.stream.history.log import CHUNK_MS, TIME_SHIFT, History
+from vitalmend.stream.history.log import CHUNK_MS, History
+from vitalmend.stream.history.points import TIME_SHIFT
 from vitalmend.stream.history.samples import SampleLog
 from vitalmend.stream.history.sources import Sources
 from vitalmend.stream.live import format1

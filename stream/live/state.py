@@ -9,7 +9,8 @@ import msgspec
 from vitalmend.models.queries import HOUR_MS, DayCache
 from vitalmend.stream.history.cadence import OPENING, STEADY, looks_like
 from vitalmend.stream.history.copies import CLUSTER_REACH_MS
-from vitalmend.stream.history.log import History, cadence_of, utc_offset_of
+from vitalmend.stream.history.log import History
+from vitalmend.stream.history.points import cadence_of, utc_offset_of
 from vitalmend.stream.history.samples import CORRECTED, Sample
 from vitalmend.stream.history.sources import LEAD_REACH_MS
 from vitalmend.stream.hours import hour_phase

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from vitalmend.stream.gaps.decision import mark_time
-from vitalmend.stream.history.log import utc_offset_of
+from vitalmend.stream.history.points import utc_offset_of
 from vitalmend.stream.history.samples import Sample
 from vitalmend.stream.live.state import Stream
 from vitalmend.stream.messages import SCHEMA_VERSION, Status, TracePoint

@@ -9,7 +9,7 @@ from vitalmend.stream.config import Counters
 from vitalmend.stream.gaps.decision import is_fillable, is_too_long, mark_time
 from vitalmend.stream.gaps.inference import Inference
 from vitalmend.stream.gaps.spacing import absent_points, fill_time
-from vitalmend.stream.history.log import Columns
+from vitalmend.stream.history.points import Columns
 from vitalmend.stream.offline.series import Series
 from vitalmend.stream.signals import FILLED, MISSING, SIGNALS, publishable_fill
 

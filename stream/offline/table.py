@@ -7,7 +7,7 @@ import polars as pl
 
 from vitalmend.models.distribution import share_below
 from vitalmend.stream.clinical.rules import Profile, Rules, rules_for
-from vitalmend.stream.history.log import Columns, is_filled
+from vitalmend.stream.history.points import Columns, is_filled
 from vitalmend.stream.live.traces import STATUS_OF_KIND
 from vitalmend.stream.offline.series import Series
 from vitalmend.stream.offline.zones import utc_offsets_at

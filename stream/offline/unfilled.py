@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from vitalmend.stream.gaps.spacing import LONGEST_FILL_MINUTES, absent_points
-from vitalmend.stream.history.log import Columns
+from vitalmend.stream.history.points import Columns
 from vitalmend.stream.offline.series import Series
 from vitalmend.stream.signals import MISSING, SIGNALS
 

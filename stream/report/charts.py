@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from vitalmend.models.queries import MINUTE_MS
 from vitalmend.stream.clinical.rules import Rules
 from vitalmend.stream.gaps.spacing import absent_points
-from vitalmend.stream.history.log import Columns, is_filled
+from vitalmend.stream.history.points import Columns, is_filled
 from vitalmend.stream.signals import ABOVE_RANGE, BELOW_RANGE, FILLED, MISSING, SIGNALS, Signal
 
 DAY = 1440  # minutes

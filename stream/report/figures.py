@@ -11,7 +11,7 @@ from vitalmend.models.queries import MINUTE_MS, Fill, GapQuery
 from vitalmend.stream.clinical.burden import Summary, summarise
 from vitalmend.stream.clinical.episodes import Run, episodes_in
 from vitalmend.stream.clinical.rules import Rules, rules_for
-from vitalmend.stream.history.log import Columns, is_filled
+from vitalmend.stream.history.points import Columns, is_filled
 from vitalmend.stream.messages import Metrics
 from vitalmend.stream.offline.filling import fill_series
 from vitalmend.stream.offline.series import Series

@@ -11,7 +11,7 @@ from vitalmend.stream.clinical.burden import SUFFICIENT_COVERAGE, coverage
 from vitalmend.stream.clinical.intervals import period_interval
 from vitalmend.stream.clinical.review import WEEK_MS, Intervals, Reason, Week, review
 from vitalmend.stream.clinical.rules import Profile, Rules, rules_for
-from vitalmend.stream.history.log import Columns, is_filled
+from vitalmend.stream.history.points import Columns, is_filled
 from vitalmend.stream.offline.filling import fill_series
 from vitalmend.stream.offline.series import Series
 from vitalmend.stream.offline.zones import utc_offsets_at

@@ -9,7 +9,7 @@ from vitalmend.models.queries import DAY_MS, HOUR_MS
 from vitalmend.stream.clinical.burden import summarise
 from vitalmend.stream.clinical.intervals import METRICS, intervals, period_interval
 from vitalmend.stream.clinical.rules import rules_for
-from vitalmend.stream.history.log import Columns
+from vitalmend.stream.history.points import Columns
 from vitalmend.stream.offline.filling import fill_series
 from vitalmend.stream.signals import MISSING
 from vitalmend.training.intervals.stretches import as_points

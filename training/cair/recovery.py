@@ -12,7 +12,7 @@ from vitalmend.models.cair.layout import Ints
 from vitalmend.stream.clinical.burden import summarise
 from vitalmend.stream.clinical.episodes import Run, episodes_in
 from vitalmend.stream.clinical.rules import rules_for
-from vitalmend.stream.history.log import Columns
+from vitalmend.stream.history.points import Columns
 from vitalmend.stream.report.mage import mage
 from vitalmend.stream.signals import FILLED, MEASURED
 from vitalmend.training.cair.scores import COHORT, Guess, bootstrap_ratio

@@ -22,7 +22,7 @@ from vitalmend.stream.clinical import low_soon
 from vitalmend.stream.clinical.episodes import episodes_in
 from vitalmend.stream.clinical.rules import rules_for
 from vitalmend.stream.gaps.spacing import absent_points
-from vitalmend.stream.history.log import Columns
+from vitalmend.stream.history.points import Columns
 from vitalmend.stream.offline.series import Series
 from vitalmend.stream.signals import MISSING
 from vitalmend.training.forecast.alarms import Lows

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vitalmend.models.queries import MINUTE_MS
-from vitalmend.stream.history.log import Columns
+from vitalmend.stream.history.points import Columns
 from vitalmend.stream.offline.series import Series
 
 
