@@ -10,7 +10,8 @@ import faust
 from vitalmend.agent.kafka.faust_apps import faust_options, typed_topic
 from vitalmend.stream.messages import Alert, Embedding, TracePoint
 
-app = faust.App("ward-board", **faust_options())
+# It needs no leader, and `vitalmend broker` could not create the topic for one.
+app = faust.App("ward-board", topic_disable_leader=True, **faust_options())
 
 
 @app.agent(typed_topic(app, "traces"))

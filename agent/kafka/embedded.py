@@ -85,9 +85,10 @@ class EmbeddedBroker:
                 raise SetupError(f"cannot listen on {self.address}: {error.strerror}") from None
             self.port = listener.getsockname()[1]
             mock_port = self._start_mock(stack)
-            self._start_relay(stack, listener, mock_port)
+            # Before any client is let in, since asking about a topic would create it.
             for name in TOPIC_CONFIGS:
                 self.create_topic(self._topics.topic(name), self._topics.partitions)
+            self._start_relay(stack, listener, mock_port)
             self._running = stack.pop_all()
         return self
 

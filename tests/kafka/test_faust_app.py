@@ -26,6 +26,7 @@ async def test_an_ordinary_faust_app_gets_typed_messages(kafka, tmp_path):
         async with asyncio.timeout(PATIENCE_S):
             while unseen:
                 line = (await app.stderr.readline()).decode()
+                print(line, end="")  # shown if the test fails
                 assert line, "the app ended"
                 unseen = {start for start in unseen if start not in line}
     finally:

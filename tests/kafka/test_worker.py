@@ -88,8 +88,9 @@ async def test_workers_share_the_partitions_and_keep_what_stays_theirs(kafka, ca
         assert all(
             len(own["glucose"].history.points) == 23 for own in first.engine.streams.values()
         )
-    last = [record for record in caplog.records if record.message == "ready"][-1]
-    assert len(last.restored) < len(last.partitions)
+    # A write that a rebalance cuts short makes a worker restore everything, so not every time.
+    takeovers = [record for record in caplog.records if record.message == "ready"]
+    assert any(len(one.restored) < len(one.partitions) for one in takeovers)
 
 
 async def test_readings_from_other_partitioners_come_together(kafka):
