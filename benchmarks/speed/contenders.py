@@ -97,6 +97,6 @@ async def _store_histories(workload: Workload, settings: KafkaSettings, subjects
     for partition, parts in enumerate(by_partition):
         place = TopicPartition(settings.topic("state"), partition)
         outbox.add(place, [CLAIM])
-        outbox.add(place, *StateWriter(0, -1, {}).write(parts, parts.__getitem__))
+        outbox.add_groups(place, *StateWriter(0, -1, {}).write(parts, parts.__getitem__))
     async with open_producer(settings) as producer:
         await outbox.send(producer)

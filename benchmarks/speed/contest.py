@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 
 import msgspec
 import numpy as np
@@ -139,11 +139,13 @@ def _check_output(contender: Contender, received: list, script: Script) -> None:
     for topic, expected in script.messages.items():
         name = contender.settings.topic(topic)
         theirs = [msgspec.json.decode(record.value) for record in received if record.topic == name]
-        ours = msgspec.to_builtins(expected)
+        ours = msgspec.json.decode(msgspec.json.encode(expected))
         for messages in (ours, theirs):
-            messages.sort(key=lambda message: message["subject"])
-        if not _close(ours, theirs, _VECTOR_TOLERANCE if topic == "embeddings" else _TOLERANCE):
-            raise RuntimeError(f"{contender.name} published other {topic} than the engine gives")
+            messages.sort(key=lambda one: (one["subject"], one["revision"], one.get("id", "")))
+        tolerance = _VECTOR_TOLERANCE if topic == "embeddings" else _TOLERANCE
+        for own, other in zip_longest(ours, theirs):
+            if not _close(own, other, tolerance):
+                raise RuntimeError(f"{contender.name} published {other}, and the engine {own}")
 
 
 def _close(ours, theirs, tolerance: float) -> bool:
