@@ -64,8 +64,9 @@ def heed_offset_errors(consumer: AIOKafkaConsumer) -> None:
 
     async def checked_send(request: Any) -> Any:
         response = await send(request)
-        if isinstance(request, OffsetFetchRequest) and getattr(response, "error_code", 0):
-            error = errors.for_code(response.error_code)()
+        code: int = getattr(response, "error_code", 0)
+        if isinstance(request, OffsetFetchRequest) and code:
+            error = errors.for_code(code)()
             if error.retriable:
                 coordinator.coordinator_dead()
             raise error

@@ -135,6 +135,8 @@ class Trial:
         elif action == "freeze":
             await asyncio.sleep(0.5)  # so that there is input which only a successor can do
             await self._catch_up(progress)
+            if caught.exitcode is not None:
+                raise RuntimeError(f"a frozen worker ended with {caught.exitcode}")
             os.kill(caught.pid, signal.SIGCONT)
 
     def _add_person_in_danger(self) -> None:
