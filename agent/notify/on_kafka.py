@@ -15,6 +15,7 @@ from vitalmend.agent.notify.routes import routes
 from vitalmend.agent.notify.settings import KafkaNotifySettings
 from vitalmend.agent.tasks import run_together
 from vitalmend.agent.web.guards import require_token
+from vitalmend.agent.web.probes import health_routes
 from vitalmend.agent.web.server import HttpServer
 
 _STATIC = Path(web_package.__file__).parent / "static"
@@ -40,19 +41,11 @@ async def notify_from_kafka(settings: KafkaNotifySettings) -> None:
 
 
 def _server(settings: KafkaNotifySettings, host: KafkaHost) -> HttpServer:
-    async def health(_: web.Request) -> web.Response:
-        return web.json_response({"status": "ok"})
-
-    async def ready(_: web.Request) -> web.Response:
-        if host.is_ready:
-            return web.json_response({"status": "ready"})
-        return web.json_response({"status": "not ready"}, status=503)
-
     async def page(_: web.Request) -> web.FileResponse:
         return web.FileResponse(_STATIC / "notifications.html")
 
     server = HttpServer(settings)
-    server.application.add_routes([web.get("/health", health), web.get("/ready", ready)])
+    server.application.add_routes(health_routes(lambda: host.is_ready))
     if settings.page:
         api = web.Application(middlewares=[require_token(settings)])
         api.add_routes(routes(host.notifications))
