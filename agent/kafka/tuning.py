@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Any
 
 from aiokafka import AIOKafkaClient, AIOKafkaConsumer, AIOKafkaProducer, TopicPartition, errors
-from aiokafka.protocol.commit import OffsetFetchRequest
+from aiokafka.protocol.commit import OffsetCommitRequest, OffsetFetchRequest
 
 REQUEST_BYTES = 950_000  # Azure Event Hubs takes no request over 1 MB
 _PARTITION_OVERHEAD = 300  # a topic's name and the framing
@@ -73,3 +73,19 @@ def heed_offset_errors(consumer: AIOKafkaConsumer) -> None:
         return response
 
     coordinator._send_req = checked_send
+
+
+def commit_only_as_member(consumer: AIOKafkaConsumer) -> None:
+    """Once expelled, aiokafka commits as an outsider, which Kafka allows while the group is empty.
+
+    That would move the offsets past input which the last rightful owner never stored.
+    """
+    coordinator = consumer._coordinator
+    commit = coordinator._do_commit_offsets
+
+    async def checked_commit(assignment: Any, offsets: Any) -> None:
+        if coordinator.generation == OffsetCommitRequest.DEFAULT_GENERATION_ID:
+            raise errors.UnknownMemberIdError(coordinator.group_id)
+        await commit(assignment, offsets)
+
+    coordinator._do_commit_offsets = checked_commit

@@ -20,6 +20,7 @@ from vitalmend.agent.kafka.clients import (
 from vitalmend.agent.kafka.outbox import home_partition
 from vitalmend.agent.kafka.settings import KafkaSettings
 from vitalmend.agent.kafka.topics import ensure_topics
+from vitalmend.agent.kafka.tuning import commit_only_as_member
 from vitalmend.agent.worker.follow import RETRY_S
 from vitalmend.agent.worker.intake import Intake
 from vitalmend.agent.worker.ledger import Ledger, wait_for_writes
@@ -65,6 +66,7 @@ async def open_session(
             open_consumer(settings, fetch_max_wait_ms=50) as reader,
             open_consumer(settings, **membership) as member,
         ):
+            commit_only_as_member(member)
             survey = Survey(host, settings, surveyor)
             takeover = Takeover(settings, counts["readings"], producer, member, reader, survey)
             session = Session(host, settings, counts, subjects, producer, member, survey, takeover)

@@ -2,6 +2,9 @@ import asyncio
 from datetime import UTC, datetime
 
 import pytest
+from aiokafka import AIOKafkaClient
+from aiokafka.protocol.commit import OffsetCommitRequest
+from aiokafka.protocol.group import HeartbeatRequest
 
 from benchmarks.faults.run import MUST_BE_ZERO, run_trials
 from tests.kafka.apache.admin import prefer_other_leaders
@@ -13,6 +16,35 @@ from vitalmend.agent.kafka.progress import watch_progress
 from vitalmend.agent.kafka.sender import ReadingSender
 from vitalmend.agent.kafka.topics import TOPIC_CONFIGS, WORKER_TOPICS
 from vitalmend.agent.worker import session
+
+
+async def test_an_expelled_worker_commits_nothing_to_a_group_left_empty(cluster, monkeypatch):
+    await cluster.make_topics()
+    send, cut_off, reconnected = AIOKafkaClient.send, [], asyncio.Event()
+
+    async def delayed_send(client, node, request, **options):
+        if client in cut_off and isinstance(request, HeartbeatRequest | OffsetCommitRequest):
+            await reconnected.wait()
+        return await send(client, node, request, **options)
+
+    monkeypatch.setattr(AIOKafkaClient, "send", delayed_send)
+    async with cluster.worker(session_timeout_s=3) as expelled:
+        await cluster.send(cluster.glucose("ann", range(5)))
+        await cluster.settle(expelled)
+        cut_off.append(expelled.source._member._client)
+        async with cluster.worker() as successor:
+            await cluster.send(cluster.glucose("ann", range(5, 9)))
+            await cluster.settle(successor)
+        # It stores these under an epoch that no longer counts.
+        await cluster.send(cluster.glucose("ann", range(9, 13)))
+        await cluster.settle(expelled)
+        stream = expelled.engine.streams["ann"]["glucose"]
+        reconnected.set()
+        await cluster.until(
+            lambda: expelled.engine.streams.get("ann", {}).get("glucose", stream) is not stream
+        )
+        await cluster.settle(expelled)
+        assert len(expelled.engine.streams["ann"]["glucose"].history.trace().times) == 13
 
 
 async def test_partitions_with_no_leader_hold_up_only_their_own_subjects(cluster, monkeypatch):
