@@ -24,6 +24,7 @@ class Gaps(NamedTuple):
     """One column per gap. Levels are in mg/dL."""
 
     minutes: Floats
+    middles: Floats  # minutes after the period's start
     edges: Floats  # [2, gap]: the readings before and after; NaN at an end of the period
     trends: Floats  # [2, gap]: the change of log level in five minutes, heading into the gap
     # Of all the readings in the gap's period:

@@ -25,13 +25,16 @@ METRICS = ("mean", "in_range", "below_54", "below_70", "above_180")
 Interval = dict[str, tuple[float, float]]
 
 _DRAWS = 150
-# Places among the sorted draws. Many draws tie, at none or all of a gap, so on `val` people the
-# middle 86% holds the truth 90% of the time.
-_TAILS = [10, _DRAWS - 11]
+_HELD = 137  # of the draws: a little over 90%, since the narrowest run of so few is partly luck
 _ORDERS = 128
 _Z_95 = NormalDist().inv_cdf(0.95)
 _SURE = 3.5  # standard deviations, beyond which a gap's share is not drawn
 _GAPS_AT_ONCE = 2048
+_DAY_MINUTES = 1440
+# The usual level drifts, so no amount of readings tells more of it than this much would.
+_DRIFT_MINUTES = 7 * _DAY_MINUTES
+_DAILY_SHARE = 0.3  # of a long gap's variance, that is the person's habit at that time of day
+_EDGE_MINUTES = 90  # a gap much shorter than this follows its edges, whatever the time of day
 
 
 def period_interval(points: Columns, start: int, end: int, rules: Rules) -> Interval | None:
@@ -78,31 +81,56 @@ def _bounds(gaps: Gaps, stretches: NDArray[np.intp], measured: Measured, rules: 
     contents = shipped_model().contents(gaps, measured.thresholds)
     missing = np.bincount(stretches, gaps.minutes)
     whole = measured.minutes + missing
-    # What is unknown of the person is the same in each gap. It counts for more in a long one.
-    common = gaps.minutes / (gaps.minutes + gaps.measured_minutes)
+    own, shared = _loadings(gaps)
 
     totals = np.exp(contents.log_mean + contents.log_mean_sd**2 / 2) * gaps.minutes
     sds = totals * contents.log_mean_sd
-    variance = np.bincount(stretches, sds**2 * (1 - common))
-    variance += np.bincount(stretches, sds * np.sqrt(common)) ** 2
+    variance = np.bincount(stretches, (sds * own) ** 2)
+    variance += sum(np.bincount(stretches, each) ** 2 for each in sds * shared)
     expected = np.bincount(stretches, totals)
     spread = np.sqrt(variance) / expected
     hidden = expected * np.exp(np.array([[-_Z_95], [_Z_95]]) * spread - spread**2 / 2)
     mean = (measured.mean * measured.minutes + hidden) / whole
 
-    draws = _minutes_under(gaps, stretches, contents, common)
+    draws = _minutes_under(gaps, stretches, contents, own, shared)
     under = dict(zip(measured.thresholds.tolist(), draws, strict=True))
     seen = dict(zip(under, measured.shares * measured.minutes, strict=True))
 
     def between(low: float, high: float) -> Floats:
         drawn = under.get(high, missing[:, None]) - under.get(low, 0)
-        tails = np.sort(drawn)[:, _TAILS].T.clip(0, missing)
+        tails = _narrowest(drawn).clip(0, missing)
         minutes: Floats = seen.get(high, measured.minutes) - seen.get(low, 0) + tails
         return 100 * minutes / whole
 
     in_range = between(rules.edge("hypo_l1"), rules.edge("hyper_l1"))
     shares = [in_range, between(-np.inf, 54), between(-np.inf, 70), between(180, np.inf)]
     return np.stack([mean.round(2), *map(_rounded_outwards, shares)], axis=-1)
+
+
+def _loadings(gaps: Gaps) -> tuple[Floats, Floats]:
+    """How each gap's error divides into its own part, [gap], and shared ones, [cause, gap].
+
+    Shared errors do not average out, so they are most of the doubt in a long period. One cause is
+    the person's usual level. The other two are the phases of their daily rhythm: a phone that is
+    out of reach each night hides the same hours again and again.
+    """
+    telling = 1 / (1 / gaps.measured_minutes + 1 / _DRIFT_MINUTES)
+    level = gaps.minutes / (gaps.minutes + telling)
+    daily = np.sqrt(_DAILY_SHARE * (1 - level) * gaps.minutes / (gaps.minutes + _EDGE_MINUTES))
+    daily *= np.sinc(gaps.minutes / _DAY_MINUTES)  # a sine's mean over the gap
+    angle = 2 * np.pi / _DAY_MINUTES * gaps.middles
+    shared = np.array([np.sqrt(level), daily * np.cos(angle), daily * np.sin(angle)])
+    return np.sqrt(1 - level - daily**2), shared
+
+
+def _narrowest(draws: Floats) -> Floats:
+    """[lower and upper, stretch]: the narrowest run of sorted draws that holds enough of them.
+
+    Draws often tie at none or all of the missing time, where equal tails would hold 95%.
+    """
+    ordered = np.sort(draws)
+    firsts = (ordered[:, _HELD - 1 :] - ordered[:, : 1 - _HELD]).argmin(axis=1)
+    return ordered[np.arange(len(ordered)), [firsts, firsts + _HELD - 1]]
 
 
 def _rounded_outwards(percents: Floats) -> Floats:
@@ -113,12 +141,12 @@ def _rounded_outwards(percents: Floats) -> Floats:
 
 
 def _minutes_under(
-    gaps: Gaps, stretches: NDArray[np.intp], contents: Contents, common: Floats
+    gaps: Gaps, stretches: NDArray[np.intp], contents: Contents, own: Floats, shared: Floats
 ) -> NDArray[np.float32]:
     """[threshold, stretch, draw]: the missing minutes that were under the threshold."""
     count, table = stretches[-1] + 1, _normal_draws()
-    nth = np.arange(len(stretches)) - stretches.searchsorted(stretches) + 1
-    minutes, own, shared = np.array([gaps.minutes, (1 - common) ** 0.5, common**0.5], np.float32)
+    nth = np.arange(len(stretches)) - stretches.searchsorted(stretches) + len(shared)
+    minutes, own, shared = (each.astype(np.float32) for each in (gaps.minutes, own, shared))
     under = np.empty((len(contents.logit), count, _DRAWS), np.float32)
     for place, (total, logit, sd) in enumerate(zip(under, *contents[2:], strict=True)):
         # Time under one threshold says little of time over another, so each has its own draws.
@@ -130,7 +158,8 @@ def _minutes_under(
         for first in range(0, len(unsure), _GAPS_AT_ONCE):
             rows = unsure[first : first + _GAPS_AT_ONCE]
             draws = table[nth[rows] % _ORDERS, turns[rows] % _DRAWS] * own[rows, None]
-            draws += table[0, place] * shared[rows, None]
+            for cause, loading in enumerate(shared):
+                draws += table[cause, place] * loading[rows, None]
             drawn = share_of(logit[rows, None] + sd[rows, None] * draws) * minutes[rows, None]
             places, firsts = np.unique(stretches[rows], return_index=True)
             total[places] += np.add.reduceat(drawn, firsts)

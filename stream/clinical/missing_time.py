@@ -79,5 +79,7 @@ def find_gaps(
     known = near == sides
     trends = np.log(levels[near] / levels[far]) * _TREND_MS / apart * known
     edges = np.where(known, levels[near], np.nan)
+    minutes = lengths[order] / MINUTE_MS
+    begins = known[0] * (times[near[0]] - periods[stretches, 0]) / MINUTE_MS
     around = measured.of(stretches)[:-1]
-    return Gaps(lengths[order] / MINUTE_MS, edges, trends, *around), stretches, sides[1]
+    return Gaps(minutes, begins + minutes / 2, edges, trends, *around), stretches, sides[1]

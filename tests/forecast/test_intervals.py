@@ -56,6 +56,16 @@ def test_one_long_gap_hides_more_than_many_short_ones():
     assert width(of_day(without(DAY, 100, 172))) > 3 * width(of_day(scattered))
 
 
+def test_the_same_hours_lost_each_day_hide_more_than_different_ones():
+    week, places = wandering(0, days=8), np.arange(8 * 288)
+
+    def losing_six_hours(later_each_day):
+        trace = kept(week, (places - 36 - places // 288 * later_each_day) % 288 >= 72)
+        return period_interval(points_of(trace), MIDNIGHT, MIDNIGHT + 8 * DAY_MS, RULES)
+
+    assert width(losing_six_hours(0), "mean") > 1.1 * width(losing_six_hours(36), "mean")
+
+
 def test_a_gap_between_two_lows_was_probably_low():
     trace = without(trace_of([130] * 140 + [50] * 8 + [130] * 140), 142, 146)
     (points,) = fill_series([series_of(trace)], CairFiller(), 60)

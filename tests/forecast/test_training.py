@@ -10,7 +10,7 @@ from vitalmend.agent.cli import main
 from vitalmend.models.forecast.runner import GlucoseForecaster
 from vitalmend.models.missing_time import Gaps, MissingTimeModel
 from vitalmend.models.queries import MINUTE_MS, ONSET_MINUTES
-from vitalmend.training.forecast.alarms import Lows, tally, warning_times
+from vitalmend.training.forecast.alarms import Lows, best_thresholds, tally, warning_times
 from vitalmend.training.forecast.held_out import HeldOut
 from vitalmend.training.forecast.outcomes import levels_after, lowest_held
 from vitalmend.training.intervals.train import train as train_missing_time
@@ -74,6 +74,14 @@ def test_evaluation_shows_the_baselines(data):
     assert at_30["Forecaster"] < at_30["Last value"]
 
 
+def test_thresholds_from_val_are_never_scored_on_val(data):
+    def methods_scored(split):
+        said = run("evaluate", "forecast", data, "--threshold", 100, "--split", split)
+        return said.split("thresholds from `val`")[1].split("##")[0].count("| clinic")
+
+    assert (methods_scored("test"), methods_scored("val")) == (4, 0)
+
+
 def test_intervals_are_scored_on_other_peoples_gaps(data):
     assert "\n| 1 | " in run("evaluate", "intervals", data)
 
@@ -83,7 +91,8 @@ def test_the_model_of_missing_time_learns_from_a_gaps_edges(data, tmp_path):
     train_missing_time(records, tmp_path / "model.onnx", stretches=300, steps=150)
     both = np.ones(2)
     edges = np.array([[55.0, 200.0]] * 2)
-    gaps = Gaps(20 * both, edges, 0 * edges, 1400 * both, 130 * both, 0.3 * both, both[None] / 20)
+    period = 1400 * both, 130 * both, 0.3 * both, both[None] / 20
+    gaps = Gaps(20 * both, 700 * both, edges, 0 * edges, *period)
     contents = MissingTimeModel(tmp_path / "model.onnx").contents(gaps, np.array([70.0]))
     assert contents.logit[0, 0] > 0 > contents.logit[0, 1]
 
@@ -112,6 +121,17 @@ def test_warnings_are_tallied_by_their_lead():
     # In time and repeated, too late to catch but not false, and too early.
     warnings = warning_times(lows, np.isin(minutes, [100, 110, 395, 730]))
     assert tally(lows, warnings) == (pytest.approx(1 / 3), 0.5, 20)
+
+
+def test_a_threshold_is_the_quietest_that_catches_the_most_within_its_budget():
+    minutes = np.arange(0, 14_400, 5)
+    onsets = MIDNIGHT + np.array([120, 800]) * MINUTE_MS
+    lows = Lows(MIDNIGHT + minutes * MINUTE_MS, minutes >= 0, onsets, onsets, days=10)
+    scores = np.zeros(len(minutes))
+    scores[minutes.searchsorted([100, 400, 780, 1200])] = 4, 3, 2, 1  # true and false in turn
+    strict, loose = best_thresholds(lows, scores, (0.05, 1))
+    assert 3 <= strict < 4
+    assert 1 <= loose < 2
 
 
 def test_the_shipped_model_on_people_that_it_never_met(shared, forecaster):
