@@ -53,13 +53,16 @@ def tally(lows: Lows, warnings: NDArray[np.int64]) -> Tally:
     )
 
 
-def caught_at(lows: Lows, scores: NDArray[np.floating], budgets: tuple[float, ...]) -> list[float]:
-    """The most lows that any threshold catches within each budget of false warnings a day."""
+def tally_over(lows: Lows, scores: NDArray[np.floating], threshold: float) -> Tally:
+    return tally(lows, warning_times(lows, scores > threshold))
+
+
+def best_thresholds(
+    lows: Lows, scores: NDArray[np.floating], budgets: tuple[float, ...]
+) -> list[float]:
+    """For each budget of false warnings a day, the highest threshold that catches the most."""
     # Far lower thresholds are over for days on end, and so would seem to warn seldom.
     shares = np.geomspace(1e-4, 0.25, _THRESHOLDS)
-    thresholds = np.unique(np.quantile(scores[lows.watched], 1 - shares))
-    tallies = [tally(lows, warning_times(lows, scores > threshold)) for threshold in thresholds]
-    return [
-        max((each.caught for each in tallies if each.false_a_day <= budget), default=0.0)
-        for budget in budgets
-    ]
+    thresholds = np.r_[np.inf, np.unique(np.quantile(scores[lows.watched], 1 - shares))[::-1]]
+    caught, false_a_day, _ = np.array([tally_over(lows, scores, each) for each in thresholds]).T
+    return [thresholds[np.where(false_a_day <= most, caught, -1).argmax()] for most in budgets]

@@ -1,7 +1,7 @@
 """`vitalmend evaluate forecast`: the forecaster's scores beside its baselines', as Markdown."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -11,7 +11,7 @@ from vitalmend.models.queries import GAP_MINUTES, HORIZONS, Forecaster
 from vitalmend.stream.clinical import low_soon
 from vitalmend.stream.readings import InputError
 from vitalmend.training.cards import markdown_table
-from vitalmend.training.forecast.alarms import caught_at, tally
+from vitalmend.training.forecast.alarms import best_thresholds, tally, tally_over
 from vitalmend.training.forecast.baselines import BASELINES
 from vitalmend.training.forecast.held_out import HeldOut
 from vitalmend.training.people import Record
@@ -34,15 +34,27 @@ Groups = Mapping[str, HeldOut]
 Rows = Iterator[Sequence[object]]
 
 
-def evaluate(records: Sequence[Record], forecaster: Forecaster, threshold: float) -> str:
+def evaluate(
+    records: Sequence[Record], val: Sequence[Record], forecaster: Forecaster, threshold: float
+) -> str:
+    """Warnings' thresholds are chosen on the people of `val` who are not themselves scored."""
     groups = _groups(records, forecaster, threshold)
+    if not groups:
+        raise InputError("scoring needs over an hour of glucose, at most 15 minutes apart")
+    scored = {record.person for record in records}
+    tuning = _groups([one for one in val if one.person not in scored], forecaster, threshold)
+    caught = ("Who", "Lows", "Method", *(f"For {each:g} false a day" for each in _FALSE_A_DAY))
     minutes = [f"{horizon} min" for horizon in HORIZONS]
-    tables = {
+    tables: dict[str, tuple[Sequence[str], Callable[[Groups], Rows]]] = {
         "RMSE in mg/dL, and over the last value's": (("Who", "Method", *minutes), _values),
         "Share inside the 90% interval": (("Who", *minutes), _coverage),
-        "Lows caught 10 to 60 minutes ahead, with each method's threshold swept": (
-            ("Who", "Lows", "Method", *(f"At {each:g} false a day" for each in _FALSE_A_DAY)),
-            _swept,
+        "Lows caught 10 to 60 minutes ahead, and false warnings a day: thresholds from `val`": (
+            caught,
+            lambda groups: _caught(groups, tuning),
+        ),
+        "The same at best, with thresholds swept on the scored people themselves": (
+            caught,
+            lambda groups: _caught(groups, groups),
         ),
         "`low_soon`, by its setting": (
             ("Who", "Setting", "False a day", "Caught", "Of those under 54", "At night", "Lead"),
@@ -79,8 +91,6 @@ def _groups(records: Sequence[Record], forecaster: Forecaster, threshold: float)
             group = HeldOut(having, forecaster, cadence, threshold)
             if np.isfinite(group.truth).any(axis=0).all():
                 groups[f"{kind}, {cadence} min"] = group
-    if not groups:
-        raise InputError("scoring needs over an hour of glucose, at most 15 minutes apart")
     return groups
 
 
@@ -102,16 +112,22 @@ def _coverage(groups: Groups) -> Rows:
         yield name, *(f"{share:.1%}" for share in inside.sum(0) / np.isfinite(group.truth).sum(0))
 
 
-def _swept(groups: Groups) -> Rows:
+def _caught(groups: Groups, tuning: Groups) -> Rows:
+    """Each group's lows, at the thresholds that suit the group of that name in `tuning`."""
     for name, group in groups.items():
-        if len(group.lows.events):
-            scores = {
-                method: -forecast(group.trace, minutes)
-                for method, (forecast, minutes) in BASELINES.items()
-            } | {_MODEL: low_soon.warning_chances(group.forecasts)}
-            for method, score in scores.items():
-                caught = caught_at(group.lows, score, _FALSE_A_DAY)
-                yield name, len(group.lows.events), method, *map(_percent, caught)
+        if name in tuning and len(group.lows.events) and len(tuning[name].lows.events):
+            tuning_scores = _warning_scores(tuning[name])
+            for method, scores in _warning_scores(group).items():
+                thresholds = best_thresholds(tuning[name].lows, tuning_scores[method], _FALSE_A_DAY)
+                tallies = (tally_over(group.lows, scores, each) for each in thresholds)
+                cells = (f"{each.caught:.0%}, {each.false_a_day:.2f}" for each in tallies)
+                yield name, len(group.lows.events), method, *cells
+
+
+def _warning_scores(group: HeldOut) -> dict[str, NDArray[np.floating]]:
+    return {
+        method: -forecast(group.trace, minutes) for method, (forecast, minutes) in BASELINES.items()
+    } | {_MODEL: low_soon.warning_chances(group.forecasts)}
 
 
 def _warnings(groups: Groups) -> Rows:

@@ -33,11 +33,12 @@ def evaluate_forecast(
 ) -> None:
     """Score forecasts, `low_soon` and open gaps on the people of DATA, beside simple methods."""
     from vitalmend.training.forecast.evaluate import evaluate
-    from vitalmend.training.people import load_scored_records
+    from vitalmend.training.people import load_records, load_scored_records
 
     forecaster = settings.build_forecaster()
     records = load_scored_records(data, ["glucose"], splits, settings.read)
-    click.echo(evaluate(records, forecaster, threshold))
+    val = load_records(data, ["glucose"], ["val"], settings.read)
+    click.echo(evaluate(records, val, forecaster, threshold))
 
 
 @click.command("intervals")
