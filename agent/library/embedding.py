@@ -13,8 +13,6 @@ from vitalmend.agent.settings.engine import ModelSettings
 from vitalmend.stream.messages import Embedding
 from vitalmend.stream.offline.embedding import embeddings
 from vitalmend.stream.offline.message_tables import message_table
-from vitalmend.stream.readings import InputError
-from vitalmend.stream.signals import SIGNALS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,14 +39,13 @@ def embed(
     settings = settings_from(EmbedSettings, options)
     embedder = kept(ModelSettings.build_embedder, settings)
     given = Given(data, settings, options.get("on_note"))
-    glucose = [one for one in given.series() if SIGNALS[one.signal].cgm]
-    if not glucose:
-        raise InputError("embeddings are of glucose, and there is none in this data")
+    glucose = chain.from_iterable(given.glucose("embeddings"))
     batches = (batch for one in glucose for batch in embeddings(one, embedder, last))
     if not (first := next(batches, [])):
         given.note("no subject has a day of glucose readings; --last takes less")
     if out is None:
-        return given.table(pl.concat(message_table(Embedding, b) for b in chain([first], batches)))
-    with given.opened(out) as file:
-        file.writelines(map(msgspec.json.Encoder().encode_lines, chain([first], batches)))
+        return given.table(
+            pl.concat([message_table(Embedding, b) for b in chain([first], batches)])
+        )
+    given.write(map(msgspec.json.Encoder().encode_lines, chain([first], batches)), out)
     return None

@@ -1,5 +1,6 @@
 """`vitalmend.read` and `vitalmend.fill`"""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Unpack, overload
 
 import polars as pl
@@ -17,7 +18,7 @@ from vitalmend.agent.settings.engine import ModelSettings
 from vitalmend.agent.settings.files import FileSettings
 from vitalmend.stream.offline.filling import fill_series
 from vitalmend.stream.offline.table import filled_table, readings_table
-from vitalmend.stream.offline.unfilled import unfilled_note
+from vitalmend.stream.offline.unfilled import Unfilled
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,7 +35,7 @@ def read(data: Data, **options: Unpack[ReadOptions]) -> Table:
     The columns are subject, signal, time, value, unit, status and utc_offset_minutes.
     """
     given = Given(data, settings_from(FileSettings, options), options.get("on_note"))
-    table = readings_table(given.series())
+    table = pl.concat([readings_table(series) for series in given.series()])
     return given.table(table.with_columns(pl.when(given.zones.stated).then("utc_offset_minutes")))
 
 
@@ -54,9 +55,14 @@ def fill(data: Data, *, out: Out | None = None, **options: Unpack[FillOptions]) 
     settings = settings_from(FillSettings, options)
     filler = kept(ModelSettings.build_filler, settings)
     given = Given(data, settings, options.get("on_note"))
-    series = given.series()
-    filled = fill_series(series, filler, settings.max_gap)
-    if note := unfilled_note(filled, series, settings.max_gap):
-        given.note(note)
-    table = filled_table(series, filled, settings.profile, settings.thresholds)
-    return given.table_or_csv(table, out)
+
+    def tables() -> Iterator[pl.DataFrame]:
+        unfilled = Unfilled(settings.max_gap)
+        for series in given.series():
+            filled = fill_series(series, filler, settings.max_gap)
+            unfilled.add(series, filled)
+            yield filled_table(series, filled, settings.profile, settings.thresholds)
+        if note := unfilled.note():
+            given.note(note)
+
+    return given.table_or_csv(tables(), out)

@@ -32,5 +32,8 @@ def forecast(
     settings = settings_from(FillSettings, options)
     forecaster = kept(ModelSettings.build_forecaster, settings)
     given = Given(data, settings, options.get("on_note"))
-    table = forecast_table(given.series(), forecaster, settings.profile, settings.thresholds)
-    return given.table_or_csv(table, out)
+    tables = (
+        forecast_table(series, forecaster, settings.profile, settings.thresholds)
+        for series in given.glucose("forecasts")
+    )
+    return given.table_or_csv(tables, out)

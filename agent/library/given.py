@@ -1,8 +1,8 @@
 """What a caller gave, read into a recording, and the way back for its results."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, TypeAlias
 
@@ -17,6 +17,7 @@ from vitalmend.stream.messages import Rejected
 from vitalmend.stream.offline.series import Series, clean
 from vitalmend.stream.offline.zones import Zones
 from vitalmend.stream.readings import InputError
+from vitalmend.stream.signals import GLUCOSE
 from vitalmend.stream.text import spreadsheet_text
 
 if TYPE_CHECKING:
@@ -77,38 +78,50 @@ class Given:
         if not usable:
             raise self._nothing_usable()
 
-    def series(self) -> list[Series]:
-        return [one for group in self.groups() for one in group.series]
+    def series(self) -> Iterator[list[Series]]:
+        """Those of each group that has any."""
+        return (group.series for group in self.groups() if group.series)
+
+    def glucose(self, needed_for: str) -> Iterator[list[Series]]:
+        found = False
+        for series in self.series():
+            if glucose := [one for one in series if one.signal == GLUCOSE.name]:
+                found = True
+                yield glucose
+        if not found:
+            raise InputError(f"{needed_for} are of glucose, and there is none in this data")
 
     def table(self, result: pl.DataFrame) -> Table:
         """A result whose times are in UTC, as the kind of table that went in."""
         result = self.zones.restored(result)
         return self._frame.like_it(result) if self._frame else result
 
-    def table_or_csv(self, result: pl.DataFrame, out: Out | None) -> "Table | None":
+    def table_or_csv(self, results: Iterable[pl.DataFrame], out: Out | None) -> "Table | None":
         if out is None:
-            return self.table(result)
-        safe = {name: spreadsheet_text(name) for name in result["subject"].unique()}
-        with self.opened(out) as file:
-            for first in range(0, max(len(result), 1), _ROWS_PER_WRITE):
-                rows = self.zones.spelled(result.slice(first, _ROWS_PER_WRITE))
-                rows = rows.with_columns(pl.col("subject").replace(safe))
-                file.write(rows.write_csv(include_header=first == 0).encode())
+            return self.table(pl.concat(list(results)))
+        slices = (rows for one in _one_behind(results) for rows in one.iter_slices(_ROWS_PER_WRITE))
+        self.write((self._as_csv(rows, place == 0) for place, rows in enumerate(slices)), out)
         return None
 
-    @contextmanager
-    def opened(self, out: Out) -> Iterator[BinaryIO]:
+    def write(self, pieces: Iterator[bytes], out: Out) -> None:
+        """A path is opened only once there is a first piece, so bad input leaves it as it was."""
         if isinstance(out, str | os.PathLike):
             self.check_survives(Path(out))
+            first = next(pieces, b"")
             with Path(out).open("wb") as file:
-                yield file
+                file.writelines(chain([first], pieces))
         else:
-            yield out
+            out.writelines(pieces)
             out.flush()
 
     def check_survives(self, output: Path) -> None:
         if any(path.resolve() == output.resolve() for path in self._paths):
             raise OverwriteError(f"{output} would be overwritten: choose another --out")
+
+    def _as_csv(self, rows: pl.DataFrame, with_header: bool) -> bytes:
+        safe = {name: spreadsheet_text(name) for name in rows["subject"].unique()}
+        rows = self.zones.spelled(rows).with_columns(pl.col("subject").replace(safe))
+        return rows.write_csv(include_header=with_header).encode()
 
     def _noted(self, recording: FileRecording) -> Recording:
         self.zones.learn(recording)
@@ -126,6 +139,11 @@ class Given:
 
 class OverwriteError(InputError):
     """A result would replace the file that it was made from."""
+
+
+def _one_behind(results: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """So that a small input's notes are all given before its result, which `head` may cut short."""
+    return (result for result, _ in pairwise(chain(results, [pl.DataFrame()])))
 
 
 def _paths(data: object) -> list[Path]:

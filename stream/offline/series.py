@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 
-import msgspec
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -65,8 +64,17 @@ def clean(recording: Recording) -> tuple[list[Series], list[Rejected]]:
             unusable = unusable.filter(~pl.col("place").is_in(own["place"].implode()))
         if one := _series(subject, signal, own, conflicts):
             series.append(one)
-    columns = unusable.select("reason", "detail", "origin", "subject", offset="row")
-    return series, msgspec.convert(columns.to_dicts(), list[Rejected]) + conflicts
+    return series, _rejected(unusable) + conflicts
+
+
+def _rejected(unusable: pl.DataFrame) -> list[Rejected]:
+    """A monitor's zeros come by the thousand, so those with one cause share its texts."""
+    causes = unusable.group_by("reason", "detail", "origin", "subject", maintain_order=True)
+    return [
+        Rejected(reason=reason, detail=detail, origin=origin, offset=row, subject=subject)
+        for reason, detail, origin, subject, rows in causes.agg("row").iter_rows()
+        for row in rows
+    ]
 
 
 def _interpreted(readings: pl.DataFrame) -> pl.DataFrame:

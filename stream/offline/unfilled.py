@@ -1,5 +1,6 @@
 """Says how many gaps a recording's fills left, and what would fill them."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,32 +11,38 @@ from vitalmend.stream.offline.series import Series
 from vitalmend.stream.signals import MISSING, SIGNALS
 
 
-def unfilled_note(
-    filled: Sequence[Columns], series: Sequence[Series], max_gap_minutes: float
-) -> str | None:
-    fillable: list[int] = []
-    never = 0
-    for one, points in zip(series, filled, strict=True):
-        marks = np.flatnonzero(points.kinds == MISSING)
-        cadences = points.cadences[marks].astype(np.int64)
-        elapsed = points.times[marks + 1] - points.times[marks - 1]
-        if SIGNALS[one.signal].filled:
-            fillable += (absent_points(elapsed, cadences) * cadences).tolist()
-        else:
-            never += len(marks)
-    if not (count := len(fillable) + never):
-        return None
-    within = [minutes for minutes in fillable if max_gap_minutes < minutes <= LONGEST_FILL_MINUTES]
-    too_long = sum(minutes > LONGEST_FILL_MINUTES for minutes in fillable)
-    failed = len(fillable) - len(within) - too_long
-    parts = {
-        f"that --max-gap {_duration(max(within, default=0))} would fill": len(within),
-        f"over the limit of {_duration(LONGEST_FILL_MINUTES)}": too_long,
-        "in signals that are never filled": never,
-        "where the model failed": failed,
-    }
-    causes = ", ".join(f"{number:,} {cause}" for cause, number in parts.items() if number)
-    return f"left {count:,} gap{'s' * (count > 1)} unfilled: {causes}"
+class Unfilled:
+    def __init__(self, max_gap_minutes: float) -> None:
+        self._max_gap_minutes = max_gap_minutes
+        self._by_minutes: Counter[int] = Counter()  # gaps in signals that are filled
+        self._never = 0
+
+    def add(self, series: Sequence[Series], filled: Sequence[Columns]) -> None:
+        for one, points in zip(series, filled, strict=True):
+            marks = np.flatnonzero(points.kinds == MISSING)
+            cadences = points.cadences[marks].astype(np.int64)
+            elapsed = points.times[marks + 1] - points.times[marks - 1]
+            if SIGNALS[one.signal].filled:
+                self._by_minutes.update((absent_points(elapsed, cadences) * cadences).tolist())
+            else:
+                self._never += len(marks)
+
+    def note(self) -> str | None:
+        gaps = self._by_minutes
+        if not (count := gaps.total() + self._never):
+            return None
+        within = {
+            m: n for m, n in gaps.items() if self._max_gap_minutes < m <= LONGEST_FILL_MINUTES
+        }
+        too_long = sum(number for minutes, number in gaps.items() if minutes > LONGEST_FILL_MINUTES)
+        parts = {
+            f"that --max-gap {_duration(max(within, default=0))} would fill": sum(within.values()),
+            f"over the limit of {_duration(LONGEST_FILL_MINUTES)}": too_long,
+            "in signals that are never filled": self._never,
+            "where the model failed": gaps.total() - sum(within.values()) - too_long,
+        }
+        causes = ", ".join(f"{number:,} {cause}" for cause, number in parts.items() if number)
+        return f"left {count:,} gap{'s' * (count > 1)} unfilled: {causes}"
 
 
 def _duration(minutes: int) -> str:

@@ -106,7 +106,7 @@ def test_groups_of_subjects_hold_what_the_whole_does(tmp_path):
     assert [set(group.readings["subject"]) for group in groups] == [{"a", "b"}, {"c", "d"}]
     rows = [row for group in groups for row in group.readings.rows()]
     assert rows == sorted(whole.readings.rows(), key=lambda row: row[0] > "b")
-    assert (groups[-1].rejected, groups[-1].faults.height) == (whole.rejected, 1)
+    assert (groups[0].rejected, groups[-1].faults.height) == (whole.rejected, 1)
 
 
 def test_the_command_line_counts_and_explains_skipped_rows(tmp_path, capsys):

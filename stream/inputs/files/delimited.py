@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import dataclass
 
 import polars as pl
 
@@ -18,6 +18,7 @@ from vitalmend.stream.inputs.files.tables import (
 )
 
 _SEPARATORS = ",;\t|"
+_SLICE_LENGTH = 6_000_000  # characters
 
 
 def read_delimited(text: str, source: Source) -> Content:
@@ -38,36 +39,53 @@ def _candidates(text: str, source: Source) -> Iterator[Candidate]:
                 names = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
                 headers = [header_of(str(index), name) for index, name in enumerate(names)]
                 below = text[end : end + 1000].lstrip().partition("\n")[0]
-                cells = partial(_cells, text, (start, end), number, separator, len(names), source)
-                yield Head(headers, text[:start], below), cells
+                table = _Table(text, start, end, number, separator, len(names), source)
+                slices = table.slices if len(text) > 2 * _SLICE_LENGTH else None
+                yield Candidate(Head(headers, text[:start], below), table.cells, slices)
 
 
-def _cells(
-    text: str,
-    header_span: tuple[int, int],
-    header_line: int,
-    separator: str,
-    width: int,
-    source: Source,
-    with_header: bool,
-) -> pl.DataFrame:
-    """The rows that hold anything, as trimmed text or null, with their line numbers in `row`."""
-    body, lines_before = text[header_span[not with_header] :], header_line - with_header
-    names = [*map(str, range(width)), "surplus"]
-    if '"' in body and not _is_strictly_quoted(body, separator):
-        cells = _loosely_quoted_cells(body, separator, names, lines_before, source)
-    else:
-        cells = pl.read_csv(
-            f"{separator.join(names)}\n{body}".encode(),
-            separator=separator,
-            infer_schema=False,
-            truncate_ragged_lines=True,
-        ).with_row_index("row", lines_before + 1)
-    return source.leave_out(tidied(cells), pl.col("0").str.starts_with("# "), "comment lines")
+@dataclass(frozen=True)
+class _Table:
+    text: str
+    header_start: int
+    header_end: int
+    header_line: int
+    separator: str
+    width: int
+    source: Source
+
+    def cells(self, with_header: bool) -> pl.DataFrame:
+        body = self.text[self.header_start if with_header else self.header_end :]
+        return self._cells(body, self.header_line - with_header, self.source)
+
+    def slices(self, source: Source) -> Iterator[pl.DataFrame]:
+        end, lines_before = self.header_end, self.header_line
+        while end < len(self.text):
+            start, end = end, self.text.find("\n", end + _SLICE_LENGTH) + 1 or len(self.text)
+            if not _is_strictly_quoted(body := self.text[start:end], self.separator):
+                body, end = self.text[start:], len(self.text)  # a cell may run over any line's end
+            yield self._cells(body, lines_before, source)
+            lines_before += body.count("\n")
+
+    def _cells(self, body: str, lines_before: int, source: Source) -> pl.DataFrame:
+        """The rows that hold anything, as trimmed text or null, with line numbers in `row`."""
+        names = [*map(str, range(self.width)), "surplus"]
+        if _is_strictly_quoted(body, self.separator):
+            cells = pl.read_csv(
+                f"{self.separator.join(names)}\n{body}".encode(),
+                separator=self.separator,
+                infer_schema=False,
+                truncate_ragged_lines=True,
+            ).with_row_index("row", lines_before + 1)
+        else:
+            cells = _loosely_quoted_cells(body, self.separator, names, lines_before, source)
+        return source.leave_out(tidied(cells), pl.col("0").str.starts_with("# "), "comment lines")
 
 
 def _is_strictly_quoted(body: str, separator: str) -> bool:
     """Whether quotes only ever stand round a whole cell, and each row is one line."""
+    if '"' not in body:
+        return True
     cell = f'(?:"(?:[^"\\n]|"")*"|[^"{separator}\\n]*)'
     return bool(pl.Series([body]).str.contains(f"^(?:{cell}[{separator}\\n])*{cell}$")[0])
 
@@ -89,7 +107,9 @@ def _loosely_quoted_cells(
     except csv.Error:
         raise source.error(f"a quote on line {header_line + read + 1} is never closed") from None
     columns = dict(zip(names, zip(*rows, strict=True), strict=True))
-    return pl.DataFrame(columns, dict.fromkeys(names, pl.String)).with_columns(row=pl.Series(lines))
+    return pl.DataFrame(columns, dict.fromkeys(names, pl.String)).with_columns(
+        row=pl.Series(lines, dtype=pl.get_index_type())
+    )
 
 
 def _holds_rows(cell: str, separator: str, width: int) -> bool:

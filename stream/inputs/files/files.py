@@ -1,7 +1,7 @@
 """From paths to one recording: which files are read, and in what order their rows play."""
 
-from collections import Counter, defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections import Counter
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from vitalmend.stream.inputs.files.clock import place
 from vitalmend.stream.inputs.files.options import ReadOptions
 from vitalmend.stream.inputs.files.overlaps import Placed, with_files_as_sources
 from vitalmend.stream.inputs.files.parts import Part, read_parts
+from vitalmend.stream.inputs.files.source import Source
 from vitalmend.stream.inputs.files.subjects import name_subjects
 from vitalmend.stream.inputs.files.usability import Usability
 from vitalmend.stream.inputs.recording import FAULTS, SCHEMA, Recording
@@ -18,6 +19,8 @@ from vitalmend.stream.signals import GLUCOSE
 
 _DEFAULTS = ReadOptions()
 _IS_FAULT = pl.col("fault").is_not_null()
+
+_Group = Mapping[Part, list[str] | None]  # the subjects to take from each part; None for all
 
 
 @dataclass
@@ -47,54 +50,58 @@ def read_in_groups(
 ) -> Iterator[FileRecording]:
     """As `read_files`, but a few whole subjects at a time, with about that many `values`.
 
-    The subjects come in sorted order. The last group has all `rejected` rows and `notes`, and a
-    file that is mostly unusable raises in its place.
+    The subjects come in sorted order, and the first group has all `rejected` rows and `notes`.
+    Every file is judged before that group comes, so no result rests on one that is then refused.
     """
     notes: list[str] = []
-    parts = read_parts(inputs, options, notes)
+    parts = read_parts(inputs, options, notes, compresses=values is not None)
     name_subjects(parts)
+    first, *others = _groups(parts, values)
     usability = {part: Usability(part.source, tolerated) for part in parts}
-    groups = _groups(parts, values)
-    for group in groups:
-        placed = []
-        for part, indices in group:
-            rows = _placed(part, part.table.rows if indices is None else part.table.rows[indices])
+
+    def judged(group: _Group) -> Placed:
+        placed = [(part.source, _placed(part, names, part.source)) for part, names in group.items()]
+        for part, (_, rows) in zip(group, placed, strict=True):
             usability[part].add(_without_faults(rows))
-            placed.append((part.source, rows))
-        recording = _in_order(with_files_as_sources(placed))
-        if group is groups[-1]:
-            for part in parts:
-                usability[part].check()
-                recording.rejected += sorted(part.source.rejected, key=lambda one: one.offset)
-                notes += part.source.all_notes()
-            recording.notes = notes
-        yield recording
+        return placed
+
+    recording = _in_order(judged(first))
+    for group in others:
+        judged(group)
+    for part in parts:
+        usability.pop(part).check()
+        recording.rejected += sorted(part.source.rejected, key=lambda one: one.offset)
+        notes += part.source.all_notes()
+    recording.notes = notes
+    yield recording
+    del recording
+    for group in others:
+        yield _in_order(
+            [(p.source, _placed(p, names, p.source.unrecorded())) for p, names in group.items()]
+        )
 
 
-def _groups(parts: list[Part], values: int | None) -> list[list[tuple[Part, pl.Series | None]]]:
-    """For each group, the indices of its rows in each part. None stands for all."""
-    if values is None or sum(p.table.rows.height * p.table.values_per_row for p in parts) <= values:
-        return [[(part, None) for part in parts]]
+def _groups(parts: list[Part], values: int | None) -> list[_Group]:
+    if values is None or sum(len(part.held) * part.values_per_row for part in parts) <= values:
+        return [dict.fromkeys(parts)]
+    counts = {part: part.held.counts() for part in parts}
     sizes: Counter[str] = Counter()
     for part in parts:
-        for subject, count in part.table.rows["subject"].value_counts().iter_rows():
-            sizes[subject] += count * part.table.values_per_row
+        sizes.update({name: rows * part.values_per_row for name, rows in counts[part].items()})
     group_of, group, size = {}, 0, 0
     for subject in sorted(sizes):
         if size >= values:
             group, size = group + 1, 0
         group_of[subject], size = group, size + sizes[subject]
-    groups: dict[int, list[tuple[Part, pl.Series | None]]] = defaultdict(list)
+    groups: list[dict[Part, list[str]]] = [{} for _ in range(group + 1)]
     for part in parts:
-        rows = part.table.rows.select(pl.col("subject").replace_strict(group_of)).with_row_index()
-        for (group,), members in rows.group_by("subject"):
-            groups[group].append((part, members["index"]))
-    return [groups[group] for group in sorted(groups)]
+        for subject in counts[part]:
+            groups[group_of[subject]].setdefault(part, []).append(subject)
+    return list(groups)
 
 
-def _placed(part: Part, rows: pl.DataFrame) -> pl.DataFrame:
-    source = part.source
-    rows = place(part.table.draft_of(rows, source), source)
+def _placed(part: Part, subjects: list[str] | None, source: Source) -> pl.DataFrame:
+    rows = place(part.draft_of(part.held.rows(subjects), source), source)
     if unit := source.options.unit:
         unstated = pl.when(pl.col("signal") == GLUCOSE.name).then(pl.lit(unit))
         rows = rows.with_columns(pl.col("unit").fill_null(unstated))
@@ -102,6 +109,7 @@ def _placed(part: Part, rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _in_order(parts: Placed) -> FileRecording:
+    parts = with_files_as_sources(parts)
     by_time = [rows for source, rows in parts if not source.in_file_order]
     by_row = [rows for source, rows in parts if source.in_file_order]
     in_time_order = [pl.concat(by_time).sort("time", maintain_order=True)] if by_time else []

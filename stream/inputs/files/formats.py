@@ -44,10 +44,11 @@ def _read(file: File, source: Source) -> Content:
     with file.open() as stream:
         data = stream.read()
     if data.startswith(b"PAR1"):
-        from vitalmend.stream.inputs.files.tables import read_parquet
+        from vitalmend.stream.inputs.files.typed_tables import read_parquet
 
         return read_parquet(data, source)
     text = _decoded(data, source).removeprefix("\ufeff")
+    del data
     if not text or text.isspace():
         raise source.not_a_recording("the file is empty")
     if _HL7_START.match(text):

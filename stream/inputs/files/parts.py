@@ -1,8 +1,8 @@
 """Reads each file or sheet, and decides which of them may be passed over."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -11,6 +11,7 @@ import polars as pl
 from vitalmend.stream.inputs.files import fingersticks
 from vitalmend.stream.inputs.files.finding import files_under
 from vitalmend.stream.inputs.files.formats import parts_of
+from vitalmend.stream.inputs.files.held_rows import HeldRows
 from vitalmend.stream.inputs.files.options import ReadOptions
 from vitalmend.stream.inputs.files.source import (
     Content,
@@ -23,43 +24,58 @@ from vitalmend.stream.inputs.files.source import (
 from vitalmend.stream.readings import InputError
 from vitalmend.stream.signals import GLUCOSE
 
+_MOST_PLAIN_ROWS = 250_000
+
 
 @dataclass(eq=False)
 class Part:
     """One file, sheet or frame."""
 
     source: Source
-    table: Folded
+    held: HeldRows
+    draft_of: Callable[[pl.DataFrame, Source], pl.DataFrame]  # of some subjects' rows
+    values_per_row: int
 
     @cached_property
     def signals(self) -> Counter[str]:
-        unrecorded = replace(self.source, rejected=[], notes=[], others=Counter())
-        draft = self.table.draft_of(self.table.rows, unrecorded)
+        draft = self.draft_of(self.held.rows(), self.source.unrecorded())
         return Counter(dict(draft["signal"].value_counts().iter_rows()))
 
 
-def _part(source: Source, content: Content) -> Part:
-    if isinstance(content, Folded):
-        return Part(source, content)
-    return Part(source, Folded(as_draft(content), lambda draft, _: draft))
+class _Holder:
+    """Makes parts. With `compresses`, all but their first rows are held compressed."""
+
+    def __init__(self, compresses: bool) -> None:
+        self._compresses = compresses
+        self._rows = 0
+
+    def part(self, source: Source, content: Content) -> Part:
+        if not isinstance(content, Folded):
+            content = Folded([as_draft(content)], lambda draft, _: draft)
+        held = HeldRows()
+        for rows in content.slices:
+            self._rows += rows.height
+            held.append(rows, self._compresses and self._rows > _MOST_PLAIN_ROWS)
+        return Part(source, held, content.draft_of, content.values_per_row)
 
 
 def read_parts(
-    inputs: Sequence[Path | pl.DataFrame], options: ReadOptions, notes: list[str]
+    inputs: Sequence[Path | pl.DataFrame], options: ReadOptions, notes: list[str], compresses: bool
 ) -> list[Part]:
     parts = []
     for frame in (given for given in inputs if isinstance(given, pl.DataFrame)):
-        from vitalmend.stream.inputs.files.tables import read_frame
+        from vitalmend.stream.inputs.files.typed_tables import read_frame
 
         source = Source(Path("frame"), options)
-        parts.append(_part(source, read_frame(frame, source)))
+        parts.append(_Holder(compresses=False).part(source, read_frame(frame, source)))
     paths = [given for given in inputs if isinstance(given, Path)]
     unread: list[tuple[Source, NotARecordingError]] = []
+    holder = _Holder(compresses)
     for file in files_under(paths, notes):
         before, errors = len(parts), []
         for source, read in parts_of(file, options):
             try:
-                parts.append(_part(source, read()))
+                parts.append(holder.part(source, read()))
             except NotARecordingError as error:
                 errors.append(error)
                 unread.append((source, error.with_traceback(None)))

@@ -40,6 +40,12 @@ def subjects_of(names: pl.Series, is_our_output: bool = False) -> pl.Series:
     return names.replace(spelled) if spelled else names
 
 
+def are_plain(names: pl.Series) -> bool:
+    """Whether each row's subject can be read without a look at the others."""
+    names = (names.fill_nan(None) if names.dtype.is_float() else names).unique().cast(pl.String)
+    return not names.has_nulls() and not names.str.contains(r"^\d+\.0$").any()
+
+
 def _as_text(names: pl.Series) -> pl.Series:
     names = (names.fill_nan(None) if names.dtype.is_float() else names).cast(pl.String)
     # Beside an empty cell, pandas holds and saves 7 as 7.0.

@@ -1,11 +1,14 @@
 """Plain tables: wide, with one column per signal, or long, with `signal` and `value`."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
+from itertools import chain
 
 import polars as pl
 
-from vitalmend.stream.inputs.files import fingersticks, people
+from vitalmend.stream.inputs.files import fingersticks, people, times
 from vitalmend.stream.inputs.files.columns import (
     PRESSURE_PAIRS,
     Roles,
@@ -59,22 +62,50 @@ def what_is_lacking(headers: list[Header], options: ReadOptions) -> str | None:
 
 def read(cells: pl.DataFrame, headers: list[Header], source: Source) -> Content:
     columns = _columns(cells, headers, source)
-    unread = [header for header in headers if header.text and header not in columns.values()]
-    if unread:
+    table = _folded(cells, headers, columns, source)
+    if "subject" in columns:
+        return table
+    (rows,) = table.slices
+    draft = table.draft_of(rows, source)
+    if not source.options.subject:
+        people.check_no_subject_column(rows, _unread(headers, columns), source)
+        by_source = "source" in source.options.columns or any(h.name == "source" for h in headers)
+        people.check_one_person(draft, by_source, source)
+    return draft
+
+
+def stands_alone(cells: pl.DataFrame, headers: list[Header], source: Source) -> bool:
+    """Whether a slice of a cohort's table means the same without the rest."""
+    columns = _columns(cells, headers, source)
+    return (
+        "subject" in columns
+        and "arrived" not in columns
+        and people.are_plain(cells[columns["subject"].column])
+        and times.are_plain(cells.select(_stamp(cells, columns)).to_series())
+    )
+
+
+def read_slices(slices: Iterator[pl.DataFrame], headers: list[Header], source: Source) -> Folded:
+    """Of a table whose every slice stands alone. Each is read only when it is asked for."""
+    tables = (_folded(cells, headers, _columns(cells, headers, source), source) for cells in slices)
+    first = next(tables)
+    later = chain.from_iterable(table.slices for table in tables)
+    return replace(first, slices=chain(first.slices, later))
+
+
+def _unread(headers: list[Header], columns: Columns) -> list[Header]:
+    return [header for header in headers if header.text and header not in columns.values()]
+
+
+def _folded(cells: pl.DataFrame, headers: list[Header], columns: Columns, source: Source) -> Folded:
+    if unread := _unread(headers, columns):
         source.note(f"columns not read: {', '.join(repr(header.text) for header in unread[:12])}")
     cells, units = _take_units_row(source.reject_surplus(cells), columns)
     cells = _measured_rows(_with_row_facts(cells, columns), columns, source)
     cells = _timed_rows(cells, columns, source)
     cells, columns = _with_pressures_apart(cells, columns)
     draft_of = partial(_every_signal, headers, columns, units)
-    if "subject" in columns:
-        return Folded(cells, draft_of, len(columns.keys() & SIGNALS.keys()) or 1)
-    draft = draft_of(cells, source)
-    if not source.options.subject:
-        people.check_no_subject_column(cells, unread, source)
-        by_source = "source" in source.options.columns or any(h.name == "source" for h in headers)
-        people.check_one_person(draft, by_source, source)
-    return draft
+    return Folded([cells], draft_of, len(columns.keys() & SIGNALS.keys()) or 1)
 
 
 def _every_signal(
@@ -175,8 +206,8 @@ def _timed_rows(cells: pl.DataFrame, columns: Columns, source: Source) -> pl.Dat
         source.note(f"its times count from admission, which is taken to be {UNDATED} 00:00")
     if "arrived" in columns:
         given = pl.col(columns["arrived"].column)
-        times = with_times(cells, given, source)
-        cells = cells.with_columns(arrived=times["local"], arrived_offset=times["utc_offset"])
+        timed = with_times(cells, given, source)
+        cells = cells.with_columns(arrived=timed["local"], arrived_offset=timed["utc_offset"])
         is_unread = pl.col("arrived").is_null() & ~is_absent(given.cast(pl.String))
         cells = source.reject(cells, is_unread, "invalid_time", "`arrived` cannot be read")
     cells = with_times(cells, _stamp(cells, columns), source)

@@ -1,8 +1,8 @@
 """One file being read, and the account of what was left out of it."""
 
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import polars as pl
@@ -63,6 +63,10 @@ class Source:
     def title(self) -> Path:
         return Path(f"{self.path}[{self.sheet}]") if self.sheet else self.path
 
+    def unrecorded(self) -> "Source":
+        """A copy for reading rows a second time, so that nothing is counted twice."""
+        return replace(self, rejected=[], notes=[], others=Counter())
+
     def error(self, cause: str) -> InputError:
         return InputError(f"{self.title}: {cause}")
 
@@ -74,7 +78,7 @@ class Source:
 
     def all_notes(self) -> list[str]:
         left_out = (f"left out {what}: {count:,}" for what, count in self.others.items() if count)
-        return [f"{self.origin}: {text}" for text in (*self.notes, *left_out)]
+        return [f"{self.origin}: {text}" for text in (*dict.fromkeys(self.notes), *left_out)]
 
     def note_others(self, count: int, what: str) -> None:
         self.others[what] += count
@@ -134,7 +138,7 @@ def as_draft(frame: pl.DataFrame) -> pl.DataFrame:
 class Folded:
     """A table of several people that is not yet a draft, which would take far more memory."""
 
-    rows: pl.DataFrame  # with `row` and `subject`
+    slices: Iterable[pl.DataFrame]  # of its rows, with `row` and `subject`
     draft_of: Callable[[pl.DataFrame, Source], pl.DataFrame]  # of some subjects' rows
     values_per_row: int = 1
 

@@ -1,30 +1,39 @@
 """Finds a table's header, and hands its cells to the layout that fits."""
 
-import io
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 import polars as pl
 
 from vitalmend.stream.inputs.files import plain_table
-from vitalmend.stream.inputs.files.headers import Head, header_of
+from vitalmend.stream.inputs.files.headers import Head
 from vitalmend.stream.inputs.files.source import Content, OtherPartError, Source
 from vitalmend.stream.inputs.files.vendors import nightscout
 from vitalmend.stream.inputs.files.vendors.catalogue import VENDORS, is_other_part_of_export
 from vitalmend.stream.inputs.files.vendors.layout import read_export
-
-# A row that may be the header, and a function that gives the rows under it (or from it on).
-# Their columns are those of the headers, `row`, and perhaps `surplus`, for a cell too many.
-Candidate = tuple[Head, Callable[[bool], pl.DataFrame]]
 
 HEADER_WITHIN_LINES = 100
 MAX_COLUMNS = 1000
 _MENTIONS_GLUCOSE = re.compile("gl[uyi][ckz]|cgm|sgv|egv")
 
 
+class Candidate(NamedTuple):
+    """A row that may be the header.
+
+    `cells` gives the rows under it, or with True those from it on. Their columns are those of the
+    headers, `row`, and perhaps `surplus`, for a cell too many. A large table also has `slices`,
+    which gives the rows under the header a part at a time.
+    """
+
+    head: Head
+    cells: Callable[[bool], pl.DataFrame]
+    slices: Callable[[Source], Iterator[pl.DataFrame]] | None = None
+
+
 def read_table(candidates: Iterable[Candidate], source: Source) -> Content:
     near_miss, of_glucose = None, None
-    for head, cells in candidates:
+    for head, cells, slices in candidates:
         source.preamble = head.above
         if is_other_part_of_export(head, source):
             raise OtherPartError(f"{source.title}: it holds fingersticks or insulin, not a sensor")
@@ -34,6 +43,11 @@ def read_table(candidates: Iterable[Candidate], source: Source) -> Content:
         if nightscout.recognises(head):
             return nightscout.read(head, cells, source)
         if plain_table.recognises(head.headers, source.options):
+            trial = source.unrecorded()
+            if slices and all(
+                plain_table.stands_alone(s, head.headers, trial) for s in slices(trial)
+            ):
+                return plain_table.read_slices(slices(source), head.headers, source)
             return plain_table.read(cells(False), head.headers, source)
         near_miss = near_miss or plain_table.what_is_lacking(head.headers, source.options)
         if any(h.glucose_unit or _MENTIONS_GLUCOSE.search(h.name) for h in head.headers):
@@ -50,23 +64,6 @@ def _dated_rows(cells: pl.DataFrame) -> int:
     texts = cells.select(pl.selectors.string())
     has_clock = pl.any_horizontal(pl.all().str.contains(r"\d:\d\d|^1\d{9}"))
     return texts.filter(has_clock).height if texts.width else 0
-
-
-def read_parquet(data: bytes, source: Source) -> Content:
-    try:
-        table = pl.read_parquet(io.BytesIO(data))
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise source.error("the Parquet file is damaged or cut short") from error
-    return read_frame(table, source)
-
-
-def read_frame(table: pl.DataFrame, source: Source) -> Content:
-    headers = [header_of(str(index), name) for index, name in enumerate(table.columns)]
-    cells = table.select(pl.nth(index).alias(h.column) for index, h in enumerate(headers))
-    try:
-        return read_table([(Head(headers), lambda _: cells.with_row_index("row", 1))], source)
-    except pl.exceptions.PolarsError as error:
-        raise source.error("a column's type is not text, a number or a time") from error
 
 
 def tidied(cells: pl.DataFrame) -> pl.DataFrame:

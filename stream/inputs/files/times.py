@@ -51,6 +51,11 @@ def with_times(cells: pl.DataFrame, stamp: pl.Expr, source: Source) -> pl.DataFr
     return cells.hstack(times)
 
 
+def are_plain(stamps: pl.Series) -> bool:
+    """Whether each time can be read without a look at the others."""
+    return isinstance(stamps.dtype, pl.Datetime) or _iso(stamps.cast(pl.String)) is not None
+
+
 def joined(day: pl.Expr, clock: pl.Expr) -> pl.Expr:
     """A workbook keeps a date as its midnight, and a time of day as a time on day zero."""
     day = day.str.replace(r"[T ]0?0:00(:00(\.0+)?)?$", "")

@@ -71,7 +71,7 @@ def _candidates(grid: pl.DataFrame) -> Iterator[Candidate]:
     for index, names in enumerate(top[:HEADER_WITHIN_LINES]):
         headers = [header_of(str(column), name) for column, name in enumerate(names)]
         head = Head(headers, "\n".join(lines[:index]), "".join(lines[index + 1 : index + 2]))
-        yield head, partial(_cells, grid, index)
+        yield Candidate(head, partial(_cells, grid, index))
 
 
 def _cells(grid: pl.DataFrame, header_index: int, with_header: bool) -> pl.DataFrame:
