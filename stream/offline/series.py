@@ -12,17 +12,17 @@ from vitalmend.stream.history.arrangement import arrange
 from vitalmend.stream.history.cadence import declared_cadence, learn_cadences
 from vitalmend.stream.history.samples import CORRECTED, ON_TRACE, STANDBY, Sample
 from vitalmend.stream.history.sources import LEAD_REACH_MS, source_number
+from vitalmend.stream.inputs.interpretation import unusual_values, with_answers
 from vitalmend.stream.inputs.recording import Recording
 from vitalmend.stream.messages import Rejected
-from vitalmend.stream.readings import CONFLICT, UnusableError
-from vitalmend.stream.signals import AVERAGED, MEASURED, SIGNALS, Signal, interpret, signal_named
+from vitalmend.stream.readings import CONFLICT
+from vitalmend.stream.signals import AVERAGED, MEASURED, SIGNALS, Signal
 from vitalmend.stream.time import NEVER
 
-_VALUE = ["signal", "value", "bound", "unit"]
-_KEPT = (
-    *("place", "time", "utc_offset", "value", "unit", "level", "kind", "declared"),
-    *("source", "corrects", "origin", "row"),
-)
+_KEPT = [
+    *("subject", "signal", "place", "time", "utc_offset", "value", "unit", "level", "kind"),
+    *("declared", "source", "corrects", "origin", "row"),
+]
 
 
 @dataclass
@@ -48,23 +48,21 @@ class Series:
 def clean(recording: Recording) -> tuple[list[Series], list[Rejected]]:
     """Every stream of a recording, by subject and signal, and the values that were unusable."""
     readings = _interpreted(recording.readings)
-    unusable = readings.filter(pl.col("reason").is_not_null())
-    unitless = unusable.filter(pl.col("reason") == "ambiguous_unit", pl.col("bound").is_null())
-    unitless_of = unitless.partition_by("subject", "signal", as_dict=True)
-    usable = readings.filter(pl.col("reason").is_null())
-    streams = usable.select("subject", "signal", *_KEPT).partition_by(
-        "subject", "signal", as_dict=True, include_key=False
+    rejected: list[Rejected] = []
+    if readings["reason"].count():
+        readings = _with_unitless_lows(readings)
+        rejected = _rejected(readings.drop_nulls("reason"))
+        readings = readings[_KEPT].filter(readings["reason"].is_null())
+    streams = readings[_KEPT].partition_by("subject", "signal", as_dict=True, include_key=False)
+    series = (
+        _series(subject, SIGNALS[name], streams.pop((subject, name)), rejected)
+        for subject, name in sorted(streams)
     )
+    return [one for one in series if one], rejected
 
-    series, conflicts = [], list[Rejected]()
-    for subject, name in sorted(streams):
-        own, signal = streams.pop((subject, name)), SIGNALS[name]
-        if (subject, name) in unitless_of:
-            own = _with_unitless_lows(signal, own, unitless_of[subject, name].select(_KEPT))
-            unusable = unusable.filter(~pl.col("place").is_in(own["place"].implode()))
-        if one := _series(subject, signal, own, conflicts):
-            series.append(one)
-    return series, _rejected(unusable) + conflicts
+
+def epoch_ms(times: pl.Series) -> NDArray[np.int64]:
+    return times.to_numpy().astype("datetime64[ms]").view(np.int64)
 
 
 def _rejected(unusable: pl.DataFrame) -> list[Rejected]:
@@ -78,53 +76,34 @@ def _rejected(unusable: pl.DataFrame) -> list[Rejected]:
 
 
 def _interpreted(readings: pl.DataFrame) -> pl.DataFrame:
-    """Add what `interpret` says of each row, asking it once per distinct value."""
-    answers: list[tuple[object, ...]] = []
-    lowest = {name: float(signal.lowest_plain) for name, signal in SIGNALS.items()}
-    highest = {name: float(signal.highest) for name, signal in SIGNALS.items()}
+    """With each value as it is published, its `level` and `kind`, or the `reason` against it."""
     units = {name: signal.unit for name, signal in SIGNALS.items()}
-    signal = pl.col("signal")
-    plain = pl.col("value").is_between(
-        signal.replace_strict(lowest, default=None, return_dtype=pl.Float64),
-        signal.replace_strict(highest, default=None, return_dtype=pl.Float64),
-    ) & (pl.col("bound").is_null() & pl.col("unit").is_null())
-    withdraws = pl.col("value").is_null() & pl.col("bound").is_null() & signal.is_in(list(SIGNALS))
-    distinct = readings.filter(~plain.fill_null(False), ~withdraws).select(_VALUE).unique()
-    for name, value, bound, unit in distinct.iter_rows():
-        try:
-            answer = interpret(signal_named(name), bound or value, unit, value if bound else None)
-            answers.append((*answer, None, None))
-        except UnusableError as error:
-            answers.append((None, None, None, None, error.reason, str(error)))
-    schema = {
-        "published": pl.Float64,
-        "spelled": pl.String,
-        "level": pl.Float64,
-        "kind": pl.UInt8,
-        "reason": pl.String,
-        "detail": pl.String,
-    }
-    known = distinct.hstack(pl.DataFrame(answers, schema, orient="row"))
     cadences = {seconds: declared_cadence(seconds) for seconds in readings["cadence_s"].unique()}
-    return readings.join(
-        known, _VALUE, "left", nulls_equal=True, maintain_order="left"
-    ).with_columns(
+    withdraws = pl.col("value").is_null() & pl.col("bound").is_null()
+    return with_answers(readings, unusual_values(readings)).with_columns(
         place=pl.int_range(pl.len()),
         corrects=pl.col("corrects").fill_null(False) | withdraws,
         value=pl.coalesce("published", "value"),
-        unit=pl.coalesce("spelled", signal.replace_strict(units, default=None)),
+        unit=pl.coalesce("spelled", pl.col("signal").replace_strict(units, default=None)),
         level=pl.coalesce("level", "value"),
         kind=pl.col("kind").fill_null(MEASURED),
         declared=pl.col("cadence_s").replace_strict(cadences, default=0, return_dtype=pl.UInt8),
     )
 
 
-def _with_unitless_lows(
-    signal: Signal, readings: pl.DataFrame, unitless: pl.DataFrame
-) -> pl.DataFrame:
-    """Add the small numbers with no unit that the readings before them show to be lows."""
-    known = readings.filter(pl.col("level").is_not_null()).sort("time")
-    times = known["time"].dt.epoch("ms").to_numpy()
+def _with_unitless_lows(readings: pl.DataFrame) -> pl.DataFrame:
+    """Take the small numbers with no unit that the readings before them show to be lows."""
+    reason = pl.col("reason")
+    unitless = readings.filter(reason == "ambiguous_unit", pl.col("bound").is_null())
+    lows = []
+    for (subject, name), own in unitless.group_by("subject", "signal"):
+        known = readings.filter(reason.is_null(), subject=subject, signal=name).drop_nulls("level")
+        lows += _lows_among(own, known.sort("time"), SIGNALS[name])
+    return readings.with_columns(pl.when(~pl.col("place").is_in(lows)).then(reason))
+
+
+def _lows_among(unitless: pl.DataFrame, known: pl.DataFrame, signal: Signal) -> list[int]:
+    times = epoch_ms(known["time"])
     lows, last_low = [], (NEVER, 0.0)
     rows = unitless.sort("time").select("place", pl.col("time").dt.epoch("ms"), "value")
     for place, time, value in rows.iter_rows():
@@ -135,7 +114,7 @@ def _with_unitless_lows(
         if judge_unitless(signal, value, last, time - last_time, last_time - times[0]) == "low":
             lows.append(place)
             last_low = time, value
-    return pl.concat([readings, unitless.filter(pl.col("place").is_in(lows))]).sort("place")
+    return lows
 
 
 def _series(
@@ -144,9 +123,9 @@ def _series(
     """Most readings stand alone. The others go through `arrange`, as live ones do."""
     if not readings["time"].is_sorted():
         readings = readings.sort("time", maintain_order=True)
-    times, levels = readings["time"].dt.epoch("ms").to_numpy(), readings["level"].to_numpy()
+    times, levels = epoch_ms(readings["time"]), readings["level"].to_numpy()
     kinds, offsets, declared = (readings[n].to_numpy() for n in ("kind", "utc_offset", "declared"))
-    published, on_standby = readings.select("time", "value", "unit", "kind"), 0
+    published, on_standby = readings[["time", "value", "unit", "kind"]], 0
 
     if (crowded := _crowded(signal, readings, times)).any():
         result = arrange(signal, [], _samples(readings, crowded))
@@ -193,6 +172,8 @@ def _crowded(signal: Signal, readings: pl.DataFrame, times: NDArray[np.int64]) -
     """The readings that lie near another, or near a change of source or a correction."""
     close = np.diff(times) <= signal.close_ms
     crowded: NDArray[np.bool_] = np.concatenate([close, [False]]) | np.concatenate([[False], close])
+    if not readings["source"].count() and not readings["corrects"].any():
+        return crowded
     source = pl.col("source")
     moves = source.ne_missing(source.shift(1)) & (pl.int_range(pl.len()) > 0)
     marks = readings.select(moves | moves.shift(-1, fill_value=False) | pl.col("corrects"))

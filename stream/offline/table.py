@@ -9,7 +9,7 @@ from vitalmend.models.distribution import share_below
 from vitalmend.stream.clinical.rules import Profile, Rules, rules_for
 from vitalmend.stream.history.points import Columns, is_filled
 from vitalmend.stream.live.traces import STATUS_OF_KIND
-from vitalmend.stream.offline.series import Series
+from vitalmend.stream.offline.series import Series, epoch_ms
 from vitalmend.stream.offline.zones import utc_offsets_at
 from vitalmend.stream.signals import FILLED, MISSING, SIGNALS, in_unit
 
@@ -19,9 +19,7 @@ _READING = ("subject", "signal", "time", "value", "unit")
 
 def readings_table(series: Sequence[Series]) -> pl.DataFrame:
     """The columns of `vitalmend.read`."""
-    offsets = [
-        utc_offsets_at(one, one.published["time"].dt.epoch("ms").to_numpy()) for one in series
-    ]
+    offsets = [utc_offsets_at(one, epoch_ms(one.published["time"])) for one in series]
     table = _named(_readings(series), series)
     return table.select(*_READING, "status", utc_offset_minutes=np.concatenate(offsets))
 

@@ -26,8 +26,8 @@ class Zones:
         self._last_offset = timedelta()
 
     def learn(self, recording: Recording) -> None:
-        readings = recording.readings.select("subject", "zoned", "utc_offset")
-        self._zoned_subjects.update(readings.filter("zoned")["subject"].unique())
+        readings = recording.readings
+        self._zoned_subjects.update(readings["subject"].filter(readings["zoned"]).unique())
         self._last_offset = timedelta(minutes=sum(readings["utc_offset"].tail(1)))
 
     @property

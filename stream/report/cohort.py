@@ -94,9 +94,10 @@ def units_named(text: str | None) -> list[str]:
 def _extents(recording: Recording) -> pl.DataFrame:
     """Each subject's first and last time, signals and files. Zeros too show that a monitor ran."""
     time = pl.col("time").dt.epoch("ms")
-    rows = recording.readings.lazy().remove(pl.col("signal").is_in(_CONTEXT))
+    rows = recording.readings[["subject", "signal", "time", "origin"]]
+    rows = rows.remove(pl.col("signal").is_in(_CONTEXT))
     ends = time.min().alias("first"), time.max().alias("last")
-    return rows.group_by("subject").agg(*ends, pl.col("signal", "origin").unique()).collect()
+    return rows.group_by("subject").agg(*ends, pl.col("signal", "origin").unique())
 
 
 def _count_rows(rejected: Sequence[Rejected], skipped: _Skipped) -> None:

@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import Literal
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import polars as pl
 
 from vitalmend.stream.inputs.files.source import Source
@@ -38,7 +39,8 @@ def _with_time(draft: pl.DataFrame, source: Source) -> pl.DataFrame:
     stated = (pl.col("local") - pl.duration(minutes=offset)).cast(_UTC)
     if zone is None:
         _note_clock_change(draft, source)
-        return draft.with_columns(offset.fill_null(0)).with_columns(time=stated)
+        as_written = pl.col("local").cast(_UTC)
+        return draft.with_columns(offset.fill_null(0), time=stated.fill_null(as_written))
 
     draft = draft.with_columns(
         time=stated.fill_null(_in_zone(pl.col("local"), zone, "earliest")),
@@ -126,13 +128,13 @@ def _runs_backwards() -> pl.Expr:
 
 
 def _note_clock_change(draft: pl.DataFrame, source: Source) -> None:
-    step = pl.col("local").diff().dt.total_minutes()
-    back = pl.when(_runs_backwards()).then(step).otherwise(-step)
+    steps = np.diff(draft["local"].to_numpy()) / np.timedelta64(1, "m")
+    back = steps if np.nansum(np.sign(steps)) < 0 else -steps
+    if not (is_an_hour := (back >= 44) & (back < 61)).any():
+        return
     at_night = (pl.col("local").dt.hour() <= 3) & pl.col("utc_offset").is_null()
     same_stream = [pl.col(name).eq_missing(pl.col(name).shift()) for name in ("subject", "signal")]
-    rows = draft.lazy().filter(back.is_between(44, 60)).select("row").collect()
-    if rows.height:
-        rows = draft.filter(back.is_between(44, 60), at_night, *same_stream)
+    rows = draft.filter(pl.Series(np.r_[False, is_an_hour]), at_night, *same_stream)
     if rows.height:
         source.note(
             f"the clock steps back an hour at row {rows['row'][0]}: "

@@ -105,14 +105,14 @@ def _placed(part: Part, subjects: list[str] | None, source: Source) -> pl.DataFr
     if unit := source.options.unit:
         unstated = pl.when(pl.col("signal") == GLUCOSE.name).then(pl.lit(unit))
         rows = rows.with_columns(pl.col("unit").fill_null(unstated))
-    return rows.with_columns(origin=pl.lit(source.origin)).select(*SCHEMA, "fault")
+    return rows.with_columns(origin=pl.lit(source.origin))[[*SCHEMA, "fault"]]
 
 
 def _in_order(parts: Placed) -> FileRecording:
     parts = with_files_as_sources(parts)
     by_time = [rows for source, rows in parts if not source.in_file_order]
     by_row = [rows for source, rows in parts if source.in_file_order]
-    in_time_order = [pl.concat(by_time).sort("time", maintain_order=True)] if by_time else []
+    in_time_order = [_by_time(pl.concat(by_time))] if by_time else []
     rows = pl.concat([*in_time_order, *by_row])
     if rows["arrived"].count():
         rows = rows.sort(pl.coalesce("arrived", "time"), maintain_order=True)
@@ -121,6 +121,10 @@ def _in_order(parts: Placed) -> FileRecording:
         faults = rows.with_row_index("place").filter(_IS_FAULT)
         recording.faults = faults.with_columns(detail="fault").select(*FAULTS).cast(FAULTS)
     return recording
+
+
+def _by_time(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows if rows["time"].is_sorted() else rows.sort("time", maintain_order=True)
 
 
 def _without_faults(rows: pl.DataFrame) -> pl.DataFrame:

@@ -118,7 +118,7 @@ def _every_signal(
     by_meter = fingersticks.marked_so(cells, headers)
     from_icu = is_icu_extract(headers)
 
-    drafts = [as_draft(cells.clear())]
+    drafts = []
     for rows, signal, header in _signal_columns(cells, columns, source):
         if signal == GLUCOSE.name and by_meter is not None:
             rows = source.leave_out(rows, by_meter, fingersticks.FINGERSTICKS)
@@ -126,7 +126,7 @@ def _every_signal(
             # MIMIC's `vitalsign` repeats the cuff's pressures in the columns for any pressure.
             rows = rows.remove(pl.col(header.column) == pl.col(cuff.column))
         drafts.append(_draft(rows, signal, header, columns, units.get(header.column), source))
-    draft = pl.concat(drafts)
+    draft = pl.concat(drafts or [as_draft(cells.clear())])
     if from_icu and GLUCOSE.name not in source.options.columns:
         draft = fingersticks.without_slow_glucose(draft, source, "subject")
     return draft

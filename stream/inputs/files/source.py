@@ -128,10 +128,11 @@ class Source:
 
 
 def as_draft(frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.with_columns(
-        (pl.col(name) if name in frame.columns else pl.lit(None)).cast(dtype).alias(name)
+    present = set(frame.columns)
+    return frame.select(
+        pl.col(name).cast(dtype) if name in present else pl.lit(None, dtype).alias(name)
         for name, dtype in DRAFT.items()
-    ).select(list(DRAFT))
+    )
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,15 @@ from collections.abc import Container
 import polars as pl
 
 from vitalmend.stream.inputs.files.source import Source
+from vitalmend.stream.inputs.interpretation import unusual_values, with_answers
 from vitalmend.stream.inputs.payloads.entries import WRONG_UNIT
-from vitalmend.stream.readings import UnusableError
-from vitalmend.stream.signals import GLUCOSE, SIGNALS, interpret
+from vitalmend.stream.signals import GLUCOSE
 
 # Rightly read, though of no use. A replay shows the `data_fault` that a worker would raise.
 SENDERS_FAULTS = frozenset({"device_error", WRONG_UNIT, "too_large"})
 # An unplugged lead or another signal's row says nothing against the rest.
 _HARMLESS = frozenset({"no_signal", "no_value", "unknown_signal"})
-_VALUE = ("signal", "value", "bound", "unit")
+_COLUMNS = ["row", "subject", "signal", "value", "bound", "unit"]
 _UNIT_IN_DOUBT = ["impossible_value", "ambiguous_unit", "unknown_unit"]
 _FEWEST_OF_A_SUBJECT = 6
 
@@ -30,13 +30,17 @@ class Usability:
         self._refused: list[pl.DataFrame] = []
 
     def add(self, readings: pl.DataFrame) -> None:
-        refused = _refused_values(readings)
+        self._total += readings.height
+        glucose = readings["subject"].filter(readings["signal"] == GLUCOSE.name)
+        self._glucose.update(dict(glucose.value_counts().iter_rows()))
+        unusual = unusual_values(readings)
+        if not unusual["reason"].count():
+            return
+        refused = with_answers(readings[_COLUMNS], unusual).drop_nulls("reason")
         harmful = refused.remove(pl.col("reason").is_in(list(_HARMLESS)))
-        self._total += readings.height - refused.height + harmful.height
+        self._total -= refused.height - harmful.height
         tolerated = [reason for reason in harmful["reason"].unique() if reason in self._tolerated]
         self._refused.append(harmful.remove(pl.col("reason").is_in(tolerated)))
-        glucose = readings.lazy().filter(signal=GLUCOSE.name).group_by("subject").len()
-        self._glucose.update(dict(glucose.collect().iter_rows()))
 
     def check(self) -> None:
         rejected = [one for one in self._source.rejected if one.reason not in _HARMLESS]
@@ -80,31 +84,3 @@ def _advice(rows: pl.DataFrame, source: Source) -> str:
     if given in (None, source.options.unit):
         return f"; the values look like {likely}: give --unit {likely}"
     return f"; the values look like {likely}, though the file says {given}"
-
-
-def _refused_values(readings: pl.DataFrame) -> pl.DataFrame:
-    """The rows whose value the engine will refuse, with its `reason` and `detail`."""
-    name, value = pl.col("signal"), pl.col("value")
-    present = [SIGNALS[one] for one in readings["signal"].unique() if one in SIGNALS]
-    doubtful = pl.any_horizontal(
-        pl.lit(False),
-        *(
-            (name == signal.name)
-            & ~(
-                value.is_between(signal.lowest_plain, signal.highest)
-                & (pl.col("unit").is_null() | (pl.col("unit") == signal.unit))
-            )
-            for signal in present
-        ),
-    )
-    rows = readings.select("row", "subject", *_VALUE).filter(doubtful)
-    answers = []
-    for signal, number, bound, unit in rows.select(_VALUE).unique().iter_rows():
-        try:
-            if bound or number is not None:
-                interpret(SIGNALS[signal], bound or number, unit, number if bound else None)
-        except UnusableError as error:
-            answers.append((signal, number, bound, unit, error.reason, str(error)))
-    schema = pl.Schema({**rows.select(_VALUE).schema, "reason": pl.String(), "detail": pl.String()})
-    known = pl.DataFrame(answers, schema, orient="row")
-    return rows.join(known, _VALUE, nulls_equal=True, maintain_order="left")
