@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.speed import contest, fill_command, scale, workload
+from benchmarks.speed import contest, fill_command, operation, scale, workload
 from benchmarks.speed.contenders import Bench
 from tests.kafka.apache.cluster import Cluster
 
@@ -53,6 +53,14 @@ async def through_the_broker(bench: Bench) -> dict[str, float]:
     }
 
 
+async def in_operation(bench: Bench) -> dict[str, float]:
+    share = await operation.quiet_share_of_a_core(bench)
+    say(f"a nearly idle worker: {share:.3f} of a core")
+    seconds, cpu_seconds = await operation.takeover_seconds(bench, MANY_STREAMS)
+    say(f"a takeover of {MANY_STREAMS:,} streams: {seconds:.1f} s, {cpu_seconds:.1f} s of CPU")
+    return {"idle_percent_of_core": 100 * share, "takeover_s": seconds}
+
+
 def engine_alone(load: workload.Workload) -> dict[str, float]:
     measured = []
     for streams in (FEW_STREAMS, MANY_STREAMS):
@@ -70,15 +78,18 @@ def engine_alone(load: workload.Workload) -> dict[str, float]:
 @click.command()
 @click.option("--data", required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("--peers", required=True, type=click.Path(exists=True, path_type=Path))
-@click.option("--only", type=click.Choice(["broker", "engine", "fill"]), help="Run one part.")
+@click.option(
+    "--only", type=click.Choice(["broker", "operation", "engine", "fill"]), help="Run one part."
+)
 def main(data: Path, peers: Path, only: str | None) -> None:
     """DATA holds the public recordings as cgm/COHORT.parquet. PEERS is made by `make bench`."""
     load, figures = workload.build(data), {}
     with tempfile.TemporaryDirectory() as folder:
-        if only in (None, "broker"):
-            with Cluster(1) as kafka:
-                bench = Bench(kafka.address(), load, Path(folder), peers.absolute())
-                figures |= asyncio.run(through_the_broker(bench))
+        for name, part in (("broker", through_the_broker), ("operation", in_operation)):
+            if only in (None, name):
+                with Cluster(1) as kafka:
+                    bench = Bench(kafka.address(), load, Path(folder), peers.absolute())
+                    figures |= asyncio.run(part(bench))
         if only in (None, "engine"):
             figures |= engine_alone(load)
         if only in (None, "fill"):

@@ -50,7 +50,9 @@ class Contender:
 
 
 @asynccontextmanager
-async def start(bench: Bench, name: str, subjects: int) -> AsyncIterator[Contender]:
+async def start(
+    bench: Bench, name: str, subjects: int, uncompacted: int = 0
+) -> AsyncIterator[Contender]:
     """`name` is "vitalmend", or one of the peers."""
     group = f"{name}{subjects}"
     prefix = f"{group}."
@@ -67,7 +69,7 @@ async def start(bench: Bench, name: str, subjects: int) -> AsyncIterator[Contend
     if name == "quix":
         environment["PYTHONPATH"] = str(Path(__file__).parents[2] / "src")
     if name == "vitalmend":
-        await _store_histories(bench.workload, settings, subjects)
+        await _store_histories(bench.workload, settings, subjects, uncompacted)
         arguments = ["vitalmend", "run", "--broker", settings.broker, "--topic-prefix", prefix]
         arguments += ["--group", group, "--device", "cpu", "--log-level", "warning"]
     else:
@@ -87,16 +89,19 @@ async def start(bench: Bench, name: str, subjects: int) -> AsyncIterator[Contend
         process.wait()
 
 
-async def _store_histories(workload: Workload, settings: KafkaSettings, subjects: int) -> None:
-    """Write the state topic as an earlier worker would have left it."""
+async def _store_histories(
+    workload: Workload, settings: KafkaSettings, subjects: int, uncompacted: int
+) -> None:
+    """Write the state topic as a worker leaves it, with each head written so many more times."""
     by_partition = [{} for _ in range(PARTITIONS)]
     for number in range(subjects):
         subject, week = workload.subject(number), number % len(workload.snapshots)
         by_partition[home_partition(subject, PARTITIONS)][subject] = workload.snapshots[week]
-    outbox = Outbox()
-    for partition, parts in enumerate(by_partition):
-        place = TopicPartition(settings.topic("state"), partition)
-        outbox.add(place, [CLAIM])
-        outbox.add_groups(place, *StateWriter(0, -1, {}).write(parts, parts.__getitem__))
     async with open_producer(settings) as producer:
-        await outbox.send(producer)
+        for partition, parts in enumerate(by_partition):
+            place, outbox = TopicPartition(settings.topic("state"), partition), Outbox()
+            heads = {subject: {"glucose": own["glucose"]} for subject, own in parts.items()}
+            outbox.add(place, [CLAIM])
+            for changes in [parts, *[heads] * uncompacted]:
+                outbox.add_groups(place, *StateWriter(0, -1, {}).write(changes, parts.__getitem__))
+            await outbox.send(producer)
