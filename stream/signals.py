@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -324,6 +325,7 @@ def to_mg_dl(mmol_l: float) -> float:
     return to_level(mmol_l, MMOL_L)
 
 
+@lru_cache(maxsize=4096)  # `round` is slow, and sensors give few distinct values
 def in_unit(level: float, unit: str) -> float:
     """A level in the default unit, as it is published in `unit`."""
     scale = UNITS[unit]

@@ -13,9 +13,9 @@ A *checkpoint* says how far the input has been read, for when Kafka has dropped 
 """
 
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import msgspec
 
@@ -23,6 +23,7 @@ from vitalmend.agent.kafka.clients import SetupError
 from vitalmend.agent.kafka.outbox import BATCH_BYTES, Record
 
 FORMAT = 1
+_VERSION = str(FORMAT)
 CLAIM: Record = (b"%d|claim" % FORMAT, b"claim")
 
 # It has no epoch, since a stalled worker's late one only makes its reader repeat some input.
@@ -58,40 +59,31 @@ def _move_in_steps(epoch: int, subject: str, parts: Parts) -> list[Record]:
     return [(marker, b"unfinished"), *whole, (marker, None)]
 
 
-@dataclass
 class StateReader:
     """Folds a partition's records, in order. Holds only what compaction would keep."""
 
-    checkpoint: Checkpoint = field(default_factory=Checkpoint)
-    _epochs: dict[str, dict[int, Parts]] = field(default_factory=dict)
-    _floors: set[int] = field(default_factory=set)
+    def __init__(self) -> None:
+        self._latest: dict[bytes | None, bytes | None] = {}
 
-    def read(self, key: bytes | None, value: bytes | None) -> None:
-        if key == CLAIM[0]:
-            return
-        if key == _CHECKPOINT_KEY:
-            with suppress(msgspec.DecodeError):  # an earlier one will do
-                self.checkpoint = msgspec.json.decode(value or b"", type=Checkpoint)
-            return
-        epoch, part, subject = _parse_key(key or b"")
-        if not subject:
-            (self._floors.discard if value is None else self._floors.add)(epoch)
-        elif value is not None:
-            self._epochs.setdefault(subject, {}).setdefault(epoch, {})[part] = value
-        elif part in (parts := self._epochs.get(subject, {}).get(epoch, {})):
-            del parts[part]
-            if not parts:
-                del self._epochs[subject][epoch]
-                if not self._epochs[subject]:
-                    del self._epochs[subject]
+    def read(self, records: Iterable[Record]) -> None:
+        self._latest.update(records)
+
+    @property
+    def checkpoint(self) -> Checkpoint:
+        try:
+            return msgspec.json.decode(self._latest.get(_CHECKPOINT_KEY) or b"", type=Checkpoint)
+        except msgspec.DecodeError:
+            return Checkpoint()
 
     def finish(self, epoch: int) -> tuple[dict[str, Parts], "StateWriter", list[Record]]:
         """Each subject's parts, a writer for `epoch`, and the records that tidy the log."""
-        floor = max(self._floors, default=-1)
+        by_subject = self._take_parts()
+        floors = by_subject.pop("", {}).keys()
+        floor = max(floors, default=-1)
         subjects, inherited, moves = {}, {}, []
-        void = [_floor_key(lower) for lower in self._floors if lower < floor]
-        while self._epochs:
-            subject, epochs = self._epochs.popitem()
+        void = [_floor_key(lower) for lower in floors if lower < floor]
+        while by_subject:
+            subject, epochs = by_subject.popitem()
             finished = [old for old, parts in epochs.items() if _UNFINISHED not in parts]
             if finished and (highest := max(finished)) >= floor:
                 subjects[subject] = epochs[highest]
@@ -103,21 +95,32 @@ class StateReader:
         tombstones: list[Record] = [(key, None) for key in void]
         return subjects, StateWriter(epoch, floor, inherited), moves + tombstones
 
+    def _take_parts(self) -> dict[str, dict[int, Parts]]:
+        """By subject and epoch. The floors have the subject ""."""
+        latest, self._latest = self._latest, {}
+        by_subject: dict[str, dict[int, Parts]] = defaultdict(lambda: defaultdict(dict))
+        for key, value in latest.items():
+            if value is not None and key not in (CLAIM[0], _CHECKPOINT_KEY):
+                epoch, part, subject = _parse_key(key or b"")
+                by_subject[subject][epoch][part] = value
+        return by_subject
+
 
 def _parse_key(key: bytes) -> tuple[int, str, str]:
-    version = key.partition(b"|")[0]
-    if version.isdigit() and int(version) > FORMAT:
+    try:
+        version, epoch, part, subject = key.decode().split("|", 3)
+        if version == _VERSION:
+            return int(epoch), sys.intern(part), subject  # subjects share their parts' names
+    except ValueError:
+        pass
+    if (found := key.partition(b"|")[0]).isdigit() and int(found) > FORMAT:
         raise SetupError(
-            f"the state topic has format {int(version)} and this worker knows only {FORMAT}: "
+            f"the state topic has format {int(found)} and this worker knows only {FORMAT}: "
             "run a newer vitalmend"
         )
-    try:
-        _, epoch, part, subject = key.decode().split("|", 3)
-        return int(epoch), sys.intern(part), subject  # subjects share their parts' names
-    except ValueError:
-        raise SetupError(
-            "the state topic holds records of another program: choose another --topic-prefix"
-        ) from None
+    raise SetupError(
+        "the state topic holds records of another program: choose another --topic-prefix"
+    )
 
 
 @dataclass

@@ -24,11 +24,13 @@ _KEEP_LATEST = {
     "max.compaction.lag.ms": str(_DAY_MS),
     "delete.retention.ms": str(_DAY_MS),  # a tombstone holds a name, and Redpanda would keep it
 }
+# A takeover must read all that is not yet compacted.
+_QUICK_TO_RESTORE = {"segment.bytes": str(50 << 20), "min.cleanable.dirty.ratio": "0.1"}
 TOPIC_CONFIGS: dict[str, dict[str, str]] = {
     "readings": _KEEP_ALL,
     "subjects": _KEEP_LATEST,
     # One record batch must hold all that is known of a subject.
-    "state": _KEEP_LATEST | {"max.message.bytes": str(8 << 20), "segment.bytes": str(128 << 20)},
+    "state": _KEEP_LATEST | _QUICK_TO_RESTORE | {"max.message.bytes": str(8 << 20)},
     **dict.fromkeys(TOPIC_TYPES, _KEEP_ALL),
     "notifications": _KEEP_LATEST,
 }

@@ -1,7 +1,6 @@
 """What a stream has published, in the page's terms: milliseconds, and the default unit."""
 
 import numpy as np
-from msgspec.structs import replace
 
 from vitalmend.agent.web.questions import Episode, OpenAlert, Outlook
 from vitalmend.agent.web.ranking import SEVERITIES, rule_of
@@ -62,18 +61,8 @@ def describe_episodes(stream: Stream, columns: Columns) -> list[Episode]:
 
 
 def describe_forecast(stream: Stream) -> Outlook | None:
-    if (forecast := published.forecast(stream)) is None:
-        return None
-    horizons = [
-        replace(
-            horizon,
-            value=to_level(horizon.value, forecast.unit),
-            lower=to_level(horizon.lower, forecast.unit),
-            upper=to_level(horizon.upper, forecast.unit),
-        )
-        for horizon in forecast.horizons
-    ]
-    return Outlook(milliseconds(forecast.time), horizons)
+    forecast = published.forecast(stream)
+    return forecast and Outlook(*forecast)
 
 
 def _level(value: float | None, unit: str) -> float | None:

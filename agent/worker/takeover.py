@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
+from operator import attrgetter
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
 from aiokafka.errors import KafkaTimeoutError, OffsetOutOfRangeError
@@ -23,6 +24,7 @@ from vitalmend.stream.live.snapshot import NewerFormatError
 log = logging.getLogger(__name__)
 
 _FETCH_PATIENCE_S = 10.0  # after this, another partition takes its turn
+_key_and_value = attrgetter("key", "value")
 
 
 @dataclass
@@ -100,9 +102,9 @@ class Takeover:
         async with self._reading(place, state_start):
             # Past the claim, because compaction may have let a later record replace an earlier.
             while end <= epoch or end < self._reader.highwater(place):
-                for record in await self._next_records(place):
-                    reader.read(record.key, record.value)
-                    end = record.offset + 1
+                records = await self._next_records(place)
+                reader.read(map(_key_and_value, records))
+                end = records[-1].offset + 1
         async with asyncio.timeout(_FETCH_PATIENCE_S):
             committed = await self._member.committed(self._place("readings", number))
             first = await self._survey.offset("readings", number, end=False)

@@ -91,7 +91,7 @@ class TerEmbedder:
         # The latest and the oldest day are new every time. So is any day that no cache holds.
         first_day = np.arange(count) * DAYS
         new_days = [*first_day.tolist(), *(first_day + DAYS - 1).tolist()]
-        keys = days.levels[:, SETTLED].view(np.uint32) @ self._multipliers
+        keys = np.einsum("hds,s->hd", days.levels[:, SETTLED].view(np.uint32), self._multipliers)
         settled_rows = []
         for history, week in enumerate(keys.tolist()):
             for day, key in enumerate(week, history * DAYS + SETTLED.start):

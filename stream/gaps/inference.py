@@ -69,7 +69,9 @@ class Inference:
         forecaster = self._forecaster
         assert forecaster is not None
         (answer,) = self._ask(
-            lambda _: [forecaster.forecast(queries)], [queries], lambda one: np.hstack(one).ravel()
+            lambda _: [forecaster.forecast(queries)],
+            [queries],
+            lambda one: np.concatenate(one, None),
         )
         return answer and (answer, forecaster.model_name)
 

@@ -31,13 +31,13 @@ from vitalmend.stream.history.sources import Sources
 from vitalmend.stream.signals import AVERAGED, FILLED, in_unit
 from vitalmend.stream.time import FOREVER, NEVER
 
-# The history is trimmed, and stored, in stretches of this length.
+# The history is trimmed, and its changes are tracked, in stretches of this length.
 CHUNK_MS = 3 * HOUR_MS
 # A longer silence starts a new history, so that any history's span fits in 32 bits.
 LONGEST_SILENCE_MS = 2 * HISTORY_MS
 
 _USUAL_SAMPLES_A_MINUTE = 12
-_MOST_ASIDE_BYTES = 200_000
+_MOST_ASIDE_BYTES = 250_000
 
 
 def _slice(log: "array[int]", low: int, high: int) -> bytes:
@@ -136,8 +136,8 @@ class History:
 
     def is_full_aside(self, time: int) -> bool:
         """Whether the part in which `time` is stored is as large as any feed should make it."""
-        start = time // CHUNK_MS * CHUNK_MS
-        span = (start, start + CHUNK_MS) if time <= self.sealed else (self.sealed + 1, FOREVER)
+        start = time // DAY_MS * DAY_MS
+        span = (start, start + DAY_MS) if time <= self.sealed else (self.sealed + 1, FOREVER)
         return self.aside is not None and len(self.aside.between(*span)) > _MOST_ASIDE_BYTES
 
     def set_aside(self, start: int, stop: int, samples: Iterable[Sample]) -> list[int]:
@@ -165,11 +165,11 @@ class History:
 
     def newest_points(self, span_ms: int, cadence: int) -> bytes:
         """At least those of the last `span_ms`. A search is needed only where they are crowded."""
-        points, start = self.points, self.time_at(-1) - span_ms
-        first = len(points) - span_ms // (cadence * MINUTE_MS) - 3
-        if first > 0 and self.time_at(first) >= start:
-            first = self.find(start)
-        return points[max(first, 0) :].tobytes()
+        newest = self.points[-3 - span_ms // (cadence * MINUTE_MS) :]
+        start = (newest[-1] >> TIME_SHIFT) - span_ms << TIME_SHIFT
+        if newest[0] >= start:
+            newest = self.points[bisect_left(self.points, start) :]
+        return newest.tobytes()
 
     def chunks(self, start: int, stop: int) -> Iterator[int]:
         """The chunks that hold anything from time `start` up to `stop`."""

@@ -80,11 +80,10 @@ class EpisodeLog:
         """For each row, the chunk of the history in which its episode was seen to end."""
         return [closed_at // CHUNK_MS for _, _, closed_at in _SPAN.iter_unpack(self.closed)]
 
-    def rows_in(self, chunk: int, chunks: list[int]) -> bytes:
-        """The packed rows of one chunk, given `closing_chunks`."""
-        return b"".join(
-            [row for row, its in zip(self._rows(), chunks, strict=True) if its == chunk]
-        )
+    def rows_in(self, chunks: range, closing: list[int]) -> bytes:
+        """The packed rows of these chunks, chunk by chunk, given `closing_chunks`."""
+        places = sorted((its, n * _ROW.size) for n, its in enumerate(closing) if its in chunks)
+        return b"".join([self.closed[at : at + _ROW.size] for _, at in places])
 
     def take_closed(self, wanted: Callable[[int, int, int], bool]) -> list[Episode]:
         """Remove and return the ended episodes for which `wanted(rule, start, closed_at)` holds."""

@@ -8,6 +8,7 @@ from itertools import accumulate, cycle
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from vitalmend.models.queries import (
     FORECAST_HISTORY_MS,
@@ -28,7 +29,7 @@ from vitalmend.stream.signals import GLUCOSE, in_unit, publishable_fill
 from vitalmend.stream.time import moment
 
 _PUBLISH_EVERY_MS = 5 * MINUTE_MS - 10_000  # less jitter
-_MOST_WAITING = 1024
+_MOST_WAITING = 512
 
 
 class _Question(msgspec.Struct, gc=False):
@@ -89,22 +90,24 @@ class Forecasting:
         forecasts, model = answer
         cadences = np.array([question.cadence for question in questions])
         percents = (forecasts.p_below * 100).round().astype(np.uint8)
+        figures = _figures(forecasts)
         rows = zip(
             questions,
             queries.utc_offsets.tolist(),
-            _horizons(forecasts),
+            horizons_of(figures),
+            _packed_rows(figures),
             low_soon.warning_chances(forecasts).tolist(),
             low_soon.urgent_gap_minutes(forecasts.p_below, cadences).tolist(),
-            percents.view(f"V{percents.shape[1]}").ravel().tolist(),
+            _packed_rows(percents),
             strict=True,
         )
-        for row, (question, utc_offset, horizons, chance, urgent_after, percent) in enumerate(rows):
+        for row, answers in enumerate(rows):
+            question, utc_offset, horizons, packed, chance, urgent_after, percent = answers
             stream = question.stream
             stream.outlook = Outlook(question.time, urgent_after, percent)
             if question.time - stream.forecast_at >= _PUBLISH_EVERY_MS:
-                stream.forecast_at = question.time
-                stream.forecast = _message(question, utc_offset, horizons, model)
-                self._out.forecasts.append(stream.forecast)
+                stream.forecast_at, stream.horizons = question.time, packed
+                self._out.forecasts.append(_message(question, utc_offset, horizons, model))
             if urgent_after:
                 self.alerted.add(stream)
             if chance > self._warn_over or (stream.notices and stream.open_notice("low_soon")):
@@ -156,12 +159,21 @@ def _queries(questions: list[_Question]) -> ForecastQueries:
     return ForecastQueries(trace.times, trace.values, starts, ends, offsets, thresholds)
 
 
-def _horizons(forecasts: Forecasts) -> Iterator[list[Horizon]]:
-    """In mg/dL."""
-    levels = publishable_fill(GLUCOSE, forecasts[:3]).reshape(3, -1).tolist()
-    chances = forecasts.p_low.astype(np.float64).round(4).ravel().tolist()
-    flat = list(map(Horizon, cycle(HORIZONS), *levels, chances))
+def _figures(forecasts: Forecasts) -> NDArray[np.float64]:
+    """[query, horizon, field]: what is published of each `Horizon`, in mg/dL."""
+    levels = publishable_fill(GLUCOSE, forecasts[:3])
+    return np.stack([*levels, forecasts.p_low.astype(np.float64).round(4)], -1)
+
+
+def horizons_of(figures: NDArray[np.float64]) -> Iterator[list[Horizon]]:
+    flat = list(map(Horizon, cycle(HORIZONS), *figures.reshape(-1, 4).T.tolist()))
     return (flat[first : first + len(HORIZONS)] for first in range(0, len(flat), len(HORIZONS)))
+
+
+def _packed_rows(table: NDArray[np.generic]) -> list[bytes]:
+    rows = table.reshape(len(table), -1)
+    packed: list[bytes] = rows.view(f"V{rows[0].nbytes}").ravel().tolist()
+    return packed
 
 
 def _message(question: _Question, utc_offset: int, horizons: list[Horizon], model: str) -> Forecast:

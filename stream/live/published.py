@@ -2,10 +2,14 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from vitalmend.stream.live.alerts import episode_alert, last_reading, notice_alert
 from vitalmend.stream.live.episode_log import unpacked
+from vitalmend.stream.live.forecasts import horizons_of
 from vitalmend.stream.live.state import Stream
-from vitalmend.stream.messages import Alert, Forecast, Severity
+from vitalmend.stream.messages import Alert, Horizon, Severity
+from vitalmend.stream.time import NEVER
 
 
 class Brief(NamedTuple):
@@ -64,6 +68,8 @@ def current_until(stream: Stream) -> int:
     return stream.newest + stream.policy.on_time_ms(stream.cadence)
 
 
-def forecast(stream: Stream) -> Forecast | None:
-    """The newest forecast since this process took the stream."""
-    return stream.forecast
+def forecast(stream: Stream) -> tuple[int, list[Horizon]] | None:
+    """The time and horizons, in mg/dL, of the newest since this process took the stream."""
+    if not stream.horizons or stream.forecast_at == NEVER:
+        return None
+    return stream.forecast_at, next(horizons_of(np.frombuffer(stream.horizons)))

@@ -1,12 +1,13 @@
 """Writes a stream as named parts of bytes, and reads it back. `parts.py` has the format."""
 
 import struct
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import msgspec
 import numpy as np
 
+from vitalmend.models.queries import DAY_MS
 from vitalmend.stream.clinical.rules import rules_for
 from vitalmend.stream.history.log import CHUNK_MS, History
 from vitalmend.stream.history.points import TIME_SHIFT
@@ -14,7 +15,18 @@ from vitalmend.stream.history.samples import SampleLog
 from vitalmend.stream.history.sources import Sources
 from vitalmend.stream.live import format1
 from vitalmend.stream.live.episode_log import lengthened, shortened
-from vitalmend.stream.live.parts import FORMAT, Chunk, Head, Notes, Stretch
+from vitalmend.stream.live.parts import (
+    CHUNKS_A_DAY,
+    FORMAT,
+    Chunk,
+    Head,
+    Notes,
+    Stretch,
+    chunks_named,
+    chunks_of_day,
+    name_of,
+    stored_with,
+)
 from vitalmend.stream.live.state import Stream
 from vitalmend.stream.signals import SIGNALS
 from vitalmend.stream.time import FOREVER, NEVER
@@ -46,10 +58,10 @@ def write_changes(stream: Stream, parts: dict[str, bytes | None]) -> None:
         for chunk in history.chunks(history.sealed + 1, sealed + 1):
             history.touch_chunk(chunk * CHUNK_MS)
         history.sealed = sealed
+    if (split_days := _days_to_split(history)) != stream.split_days:
+        _regroup(stream, split_days, parts)
     if history.touched:
-        closing = stream.episodes.closing_chunks()
-        for chunk in sorted(history.touched):
-            parts[f"{stream.signal}/{chunk}"] = _chunk(stream, chunk, closing)
+        parts.update(_parts_holding(stream, history.touched, split_days))
         history.touched = None
     if stream.mark_saved():
         parts[f"{stream.signal}/notes"] = _notes(stream)
@@ -57,18 +69,43 @@ def write_changes(stream: Stream, parts: dict[str, bytes | None]) -> None:
 
 
 def whole(stream: Stream) -> dict[str, bytes]:
-    history, closing = stream.history, stream.episodes.closing_chunks()
-    parts = {
-        f"{stream.signal}/{chunk}": content
-        for chunk in sorted({*history.chunks(NEVER, FOREVER), *closing})
-        if (content := _chunk(stream, chunk, closing))
-    }
-    return parts | {f"{stream.signal}/notes": _notes(stream), stream.signal: _head(stream)}
+    history = stream.history
+    chunks = [*history.chunks(NEVER, FOREVER), *stream.episodes.closing_chunks()]
+    parts = _parts_holding(stream, chunks, _days_to_split(history))
+    held = {name: content for name, content in parts.items() if content}
+    return held | {f"{stream.signal}/notes": _notes(stream), stream.signal: _head(stream)}
 
 
 def part_names(stream: Stream) -> list[str]:
     """Every part that may have been stored."""
-    return [*whole(stream), *(f"{stream.signal}/{c}" for c in stream.history.touched or ())]
+    history = stream.history
+    chunks = [*history.chunks(NEVER, FOREVER), *stream.episodes.closing_chunks()]
+    stored = _parts_holding(stream, [*chunks, *(history.touched or ())], stream.split_days)
+    return [*stored, f"{stream.signal}/notes", stream.signal]
+
+
+def _days_to_split(history: History) -> tuple[int, ...]:
+    return () if history.sealed == NEVER else (history.sealed // DAY_MS,)
+
+
+def _regroup(stream: Stream, split_days: tuple[int, ...], parts: dict[str, bytes | None]) -> None:
+    """Delete the parts of each day that is to be stored in the other way, and have it rewritten."""
+    history, closing = stream.history, stream.episodes.closing_chunks()
+    for day in set(split_days).symmetric_difference(stream.split_days):
+        for chunk in chunks_of_day(day):
+            parts[f"{stream.signal}/{name_of(stored_with(chunk, stream.split_days))}"] = None
+        for chunk in (*history.chunks(day * DAY_MS, (day + 1) * DAY_MS), *closing):
+            if chunk in chunks_of_day(day):
+                history.touch_chunk(chunk * CHUNK_MS)
+    stream.split_days = split_days
+
+
+def _parts_holding(
+    stream: Stream, chunks: Iterable[int], split_days: tuple[int, ...]
+) -> dict[str, bytes | None]:
+    closing = stream.episodes.closing_chunks()
+    groups = dict.fromkeys(stored_with(chunk, split_days) for chunk in sorted(chunks))
+    return {f"{stream.signal}/{name_of(one)}": _chunk(stream, one, closing) for one in groups}
 
 
 def read(parts: Mapping[str, bytes], new_stream: Callable[[str], Stream]) -> Iterator[Stream]:
@@ -94,8 +131,10 @@ def read(parts: Mapping[str, bytes], new_stream: Callable[[str], Stream]) -> Ite
 
 def _read_stream(stream: Stream, parts: dict[str, bytes]) -> None:
     head, notes = parts.pop(""), parts.pop("notes", None)
-    chunks = {int(name): content[1:] for name, content in parts.items()}
-    in_order = [chunks[chunk] for chunk in sorted(chunks)]
+    groups = {name: chunks_named(name) for name in parts}
+    in_order = [parts[name][1:] for name in sorted(parts, key=lambda name: groups[name].start)]
+    chunks = [group.start for group in groups.values() if len(group) == 1]
+    stream.split_days = tuple({chunk // CHUNKS_A_DAY for chunk in chunks})
     if head[:1] == _FORMAT_BYTE:
         decoded = _decode_notes(notes[1:]) if notes else Notes()
         _load(stream, _decode_head(head[1:]), decoded, list(map(_decode_chunk, in_order)))
@@ -122,11 +161,14 @@ def _load(stream: Stream, head: Head, notes: Notes, chunks: list[Chunk]) -> None
         stream.policy = replace(stream.policy, rules=rules)
 
     history.trimmed, history.sealed, history.base = head.trimmed, head.sealed, head.tail[0]
-    stretches = [*(chunk.points for chunk in chunks), head.tail]
+    stretches = [*(_rebased(chunk.points, history.base) for chunk in chunks), head.tail]
+    _, *logs = zip(*stretches, strict=True)
+    points, intervals, microseconds, aside = map(b"".join, logs)
     # `frombytes` leaves room to grow: else the next reading moves the log, and leaves a hole.
-    for place, log in enumerate((history.points, history.intervals, history.microseconds), 1):
-        log.frombytes(b"".join([_moved(one, place, history.base) for one in stretches]))
-    history.aside = SampleLog(b"".join([stretch[-1] for stretch in stretches])) or None
+    history.points.frombytes(points)
+    history.intervals.frombytes(intervals)
+    history.microseconds.frombytes(microseconds)
+    history.aside = SampleLog(aside) if aside else None
     if notes.sources is not None:
         history.sources = Sources()
         history.sources.known, history.sources.leaders = notes.sources, notes.leaders
@@ -139,11 +181,14 @@ def _load(stream: Stream, head: Head, notes: Notes, chunks: list[Chunk]) -> None
         stream.due = stream.hour_after(stream.newest)
 
 
-def _moved(stretch: Stretch, place: int, base: int) -> bytes:
-    log: bytes = stretch[place]  # type: ignore[assignment]
+def _rebased(stretch: Stretch, base: int) -> Stretch:
     if stretch[0] == base:
-        return log
-    return bytes(np.frombuffer(log, "<u8") + np.uint64((stretch[0] - base << TIME_SHIFT) % 2**64))
+        return stretch
+    shift = np.uint64((stretch[0] - base << TIME_SHIFT) % 2**64)
+    points, intervals, microseconds = (
+        (np.frombuffer(log, "<u8") + shift).tobytes() for log in stretch[1:4]
+    )
+    return base, points, intervals, microseconds, stretch[4]
 
 
 def _stretch(history: History, start: int, stop: int) -> Stretch:
@@ -171,10 +216,10 @@ def _head(stream: Stream) -> bytes:
     return _FORMAT_BYTE + _encode(head)
 
 
-def _chunk(stream: Stream, chunk: int, closing: list[int]) -> bytes | None:
-    history, start = stream.history, chunk * CHUNK_MS
-    closed = stream.episodes.rows_in(chunk, closing) if chunk in closing else b""
-    points = _stretch(history, start, max(min(start + CHUNK_MS, history.sealed + 1), start))
+def _chunk(stream: Stream, chunks: range, closing: list[int]) -> bytes | None:
+    history, start, stop = stream.history, chunks.start * CHUNK_MS, chunks.stop * CHUNK_MS
+    closed = stream.episodes.rows_in(chunks, closing)
+    points = _stretch(history, start, max(min(stop, history.sealed + 1), start))
     if not points[1] and not points[4] and not closed:
         return None
     return _FORMAT_BYTE + _encode(Chunk(points, closed))

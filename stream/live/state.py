@@ -17,7 +17,7 @@ from vitalmend.stream.hours import hour_phase
 from vitalmend.stream.live.episode_tracker import EpisodeTracker
 from vitalmend.stream.live.policy import Policy
 from vitalmend.stream.live.rhythm import Rhythm
-from vitalmend.stream.messages import Alert, Forecast, Severity
+from vitalmend.stream.messages import Alert, Severity
 from vitalmend.stream.time import FOREVER, NEVER
 
 _NEVER_STEADY = (0, 0)
@@ -65,10 +65,10 @@ class Stream:
         "cadence",
         "due",
         "episodes",
-        "forecast",
         "forecast_at",
         "heard_at",
         "history",
+        "horizons",
         "latest",
         "newest",
         "notices",
@@ -80,6 +80,7 @@ class Stream:
         "rhythm",
         "signal",
         "source",
+        "split_days",
         "steady",
         "subject",
         "timed_by_arrival",
@@ -110,8 +111,9 @@ class Stream:
         # The rest is not stored.
         self._changed = self._notes_changed = False
         self._unsaved = unsaved
+        self.split_days: tuple[int, ...] = ()  # those stored chunk by chunk
         self.cache: DayCache | None = None
-        self.forecast: Forecast | None = None
+        self.horizons = b""  # of the forecast at `forecast_at`, packed
         self.newest = NEVER  # the time of the trace's newest reading: the stream's own clock
         self.latest = NEVER  # the same, of any source
         self.source: str | None = None  # that leads

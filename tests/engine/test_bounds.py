@@ -63,8 +63,25 @@ def test_a_fast_feed_keeps_little_more_than_a_slow_one_and_still_knows_its_old_l
     assert {point.status for point in messages["traces"]} == {"measured"}
 
 
+def test_the_changes_add_up_to_a_few_parts_through_late_days_and_wrong_years(new_engine):
+    rng, engine, stored, counts = random.Random(1), new_engine(), {}, []
+    unwritten = {"glucose/notes": None}  # until there is something to note
+    minutes = [*range(0, 10 * 1440, 15), 400 * 1440, *range(10 * 1440, 12 * 1440, 15)]
+    for offset, minute in enumerate(minutes):
+        late_by = rng.choice([0] * 20 + [1447, 4007])
+        taken = reading(minute - late_by, rng.choice([60.0, 60.0, 110.0]), recorded=True)
+        engine.process(arrivals([taken], offset), None)
+        stored |= engine.take_changes().get("p", {})
+        stored = {name: part for name, part in stored.items() if part}
+        assert stored | unwritten == engine.snapshot("p") | unwritten
+        counts.append(len(stored))
+        if rng.random() < 0.05:
+            engine.restore("p", stored)
+    assert 10 <= max(counts) <= 18
+
+
 def test_a_flood_of_withdrawals_is_refused(new_engine):
-    feed = [reading(second / 60, None, corrects=True) for second in range(5000)]
+    feed = [reading(second / 60, None, corrects=True) for second in range(6000)]
     engine = new_engine()
     play(engine, arrivals([reading(100, 110.0)]))
     messages = play(engine, arrivals(feed, 1), lambda: 1000)
@@ -74,7 +91,7 @@ def test_a_flood_of_withdrawals_is_refused(new_engine):
 def test_a_stream_silent_for_seven_days_is_dropped_with_all_its_state(new_engine):
     engine = new_engine()
     play(engine, arrivals(steady([110.0] * 80 + [60.0] * 3)), now=ms(410))
-    stored = set(engine.take_changes()["p"])
+    stored = {name for name, part in engine.take_changes()["p"].items() if part}
     engine.tick(ms(410) + 7 * DAY_MS)
     assert engine.stream_count == 1
     ended = engine.tick(ms(411) + 7 * DAY_MS).alerts

@@ -30,8 +30,7 @@ class Log:
 
     def read(self, epoch=10**9):
         reader = StateReader()
-        for record in self.records:
-            reader.read(*record)
+        reader.read(self.records)
         return reader.finish(epoch)
 
 
