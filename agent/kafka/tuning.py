@@ -89,3 +89,8 @@ def commit_only_as_member(consumer: AIOKafkaConsumer) -> None:
         await commit(assignment, offsets)
 
     coordinator._do_commit_offsets = checked_commit
+
+
+def fetch_at_least(consumer: AIOKafkaConsumer, size: int, wait_ms: int) -> None:
+    """Change `fetch_min_bytes` and `fetch_max_wait_ms`, from the next request on."""
+    consumer._fetcher._fetch_min_bytes, consumer._fetcher._fetch_max_wait_ms = size, wait_ms

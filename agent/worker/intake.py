@@ -13,6 +13,7 @@ from vitalmend.agent.kafka.outbox import home_partition
 from vitalmend.agent.kafka.sender import FORGET
 from vitalmend.agent.kafka.settings import KafkaSettings
 from vitalmend.agent.worker.ledger import Ledger
+from vitalmend.agent.worker.linger import Linger
 from vitalmend.agent.worker.partition import Partition
 from vitalmend.agent.worker.survey import Survey
 from vitalmend.agent.worker.takeover import renumbered
@@ -20,7 +21,7 @@ from vitalmend.stream.messages import Rejected
 
 log = logging.getLogger(__name__)
 
-_POLL_MS = 100
+_POLL_MS = 250
 _READ_AHEAD_S = 2.0  # between two batches
 
 
@@ -44,6 +45,7 @@ class Intake:
         self._consumer, self._ledger, self._survey = consumer, ledger, survey
         self._owned, self._backlog = ledger.owned, host.backlog
         self._last_batch_at = 0.0
+        self._linger = Linger(consumer)
 
     def start(self, partition: Partition) -> None:
         partition.read_to, partition.order = partition.position, None
@@ -66,6 +68,7 @@ class Intake:
             return Fetched()
 
     async def take(self, fetched: Fetched) -> None:
+        self._linger.count(sum(map(len, fetched.records.values())))
         arrived = {}
         for partition in self._owned.values():
             if records := self._before_order(partition, fetched.records.get(partition.place, [])):

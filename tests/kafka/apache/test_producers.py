@@ -11,6 +11,7 @@ from confluent_kafka import Producer as TheirProducer
 from tests.kafka.apache.cluster import java
 from vitalmend.agent.kafka.outbox import BATCH_BYTES, Outbox, home_partition
 from vitalmend.agent.kafka.producer import Producer
+from vitalmend.agent.kafka.sender import ReadingSender
 
 
 async def run_java(rig, main_class, name, *arguments, lines=b""):
@@ -74,3 +75,15 @@ async def test_requests_stay_under_a_megabyte(cluster):
     outbox.add_groups(cluster.place("state", 0), one_subject, [0])
     async with Producer(cluster.settings) as producer:
         assert sum((await producer.send(outbox)).values()) == 12 + 20
+
+
+async def test_a_steady_trickle_is_gathered_into_batches(cluster):
+    await cluster.make_topics()
+    async with cluster.worker() as worker, ReadingSender(cluster.settings) as sender:
+        for reading in cluster.glucose("ann", range(80)):
+            await sender.send([reading])
+            await asyncio.sleep(0.05)
+        await cluster.settle(worker)
+    heads = [one for one in await cluster.records("state") if one.key.endswith(b"|glucose|ann")]
+    assert len(await cluster.messages("traces")) == 80
+    assert len(heads) < 60
