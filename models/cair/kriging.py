@@ -31,7 +31,7 @@ def fit_steps(around: Surroundings) -> tuple[Doubles, Ints]:
     whole = np.logical_and.reduce([known[..., shift] for shift in shifts]).reshape(gaps, -1)
     # A run counts less the livelier it is, so that a few meals do not decide the fit.
     weights = whole / (1 + np.einsum("gtr,gtr->gr", runs, runs) / (8 * len(_TAPS)))
-    moments = (runs * weights[:, None]) @ runs.mT
+    moments = np.vecdot((runs * weights[:, None])[:, :, None], runs[:, None])
     # The two sides run opposite ways in time, so the fit must hold in both.
     filters = np.linalg.inv(moments + moments[:, ::-1, ::-1] + _PRIOR_MOMENTS)[:, 0]
     return filters / filters[:, :1], whole.sum(1)
