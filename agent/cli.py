@@ -1,7 +1,10 @@
 """The `vitalmend` command. Each subcommand is imported only when it is used."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
+from typing import Any
 
 import click
 
@@ -9,6 +12,13 @@ from vitalmend.agent import commands
 
 
 class _Commands(click.Group):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        # Searching the imported modules for garbage, as they load and again at the exit, takes a
+        # fifth of a short command's time.
+        gc.set_threshold(50_000, 20, 20)
+        atexit.register(gc.freeze)
+        return super().__call__(*args, **kwargs)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [module.name for module in pkgutil.iter_modules(commands.__path__)]
 
