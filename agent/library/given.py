@@ -1,5 +1,6 @@
 """What a caller gave, read into a recording, and the way back for its results."""
 
+import io
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, pairwise
@@ -121,7 +122,8 @@ class Given:
     def _as_csv(self, rows: pl.DataFrame, with_header: bool) -> bytes:
         safe = {name: spreadsheet_text(name) for name in rows["subject"].unique()}
         rows = self.zones.spelled(rows).with_columns(pl.col("subject").replace(safe))
-        return rows.write_csv(include_header=with_header).encode()
+        rows.write_csv(text := io.BytesIO(), include_header=with_header)
+        return text.getvalue()
 
     def _noted(self, recording: FileRecording) -> Recording:
         self.zones.learn(recording)

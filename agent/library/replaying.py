@@ -13,6 +13,7 @@ import msgspec
 import polars as pl
 
 from vitalmend.agent.library.given import Data, Given, PathsOrPolars
+from vitalmend.agent.library.models import kept
 from vitalmend.agent.library.options import (
     AnyPath,
     ReplayOptions,
@@ -20,7 +21,10 @@ from vitalmend.agent.library.options import (
     input_errors,
     settings_from,
 )
+from vitalmend.agent.settings.engine import ModelSettings
+from vitalmend.stream.live.engine import Engine
 from vitalmend.stream.messages import TOPIC_TYPES, Message, Output
+from vitalmend.stream.offline.fills_ahead import FillsAhead
 from vitalmend.stream.offline.message_tables import message_table
 from vitalmend.stream.offline.playing import play
 from vitalmend.stream.offline.zones import parse_time
@@ -56,12 +60,14 @@ def replay(
     stop = None if until is None else parse_time("--until", until, whole_day=True)
     given = Given(data, settings, options.get("on_note"))
     recording = given.recording()
-    outputs = chain(
-        [Output(rejected=recording.rejected)],
-        play(
-            settings.build_engine(), recording, None if stop is None else given.zones.instant(stop)
-        ),
+    engine = Engine(
+        settings.engine_config(),
+        FillsAhead(kept(ModelSettings.build_filler, settings), recording, settings.max_gap),
+        kept(ModelSettings.build_embedder, settings),
+        kept(ModelSettings.build_forecaster, settings),
     )
+    played = play(engine, recording, None if stop is None else given.zones.instant(stop))
+    outputs = chain([Output(rejected=recording.rejected)], played)
     if out is not None:
         for topic in TOPIC_TYPES:
             given.check_survives(Path(out, f"{topic}.jsonl"))

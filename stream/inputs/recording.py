@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import timedelta, timezone
 from functools import cache
-from itertools import islice
+from itertools import chain, islice, repeat
 
 import polars as pl
 
@@ -66,25 +66,32 @@ class Recording:
         yield from readings
 
     def _readings(self, recorded: bool) -> Iterator[Arrival]:
-        local = pl.col("time").dt.replace_time_zone(None) + pl.duration(minutes="utc_offset")
-        for frame in self.readings.iter_slices():
-            rows = frame.select(name for name in SCHEMA if name != "zoned").with_columns(time=local)
-            for subject, signal, time, offset, value, bound, unit, *rest in rows.iter_rows():
-                cadence_s, source, corrects, arrived, origin, row = rest
-                reading = Reading(
-                    subject,
-                    signal,
-                    time.replace(tzinfo=_fixed_zone(offset)),
-                    bound or value,
-                    unit,
-                    cadence_s,
-                    source,
-                    limit=value if bound else None,
-                    recorded=recorded,
-                    corrects=bool(corrects),
-                    arrived=arrived,
-                )
-                yield Arrival(reading, 0, origin, row)
+        return chain.from_iterable(
+            _arrivals(rows, recorded) for rows in self.readings.iter_slices()
+        )
+
+
+def _arrivals(rows: pl.DataFrame, recorded: bool) -> Iterator[Arrival]:
+    local = pl.col("time").dt.replace_time_zone(None) + pl.duration(minutes="utc_offset")
+    rows = rows.with_columns(
+        pl.col("corrects").fill_null(False),
+        time=local,
+        limit=pl.when(pl.col("bound").is_not_null()).then("value"),
+    )
+    column = rows.to_dict(as_series=False)
+    zones = map(_fixed_zone, column["utc_offset"])
+    readings = map(
+        Reading,
+        column["subject"],
+        column["signal"],
+        [time.replace(tzinfo=zone) for time, zone in zip(column["time"], zones, strict=True)],
+        [bound or value for bound, value in zip(column["bound"], column["value"], strict=True)],
+        *(column[name] for name in ("unit", "cadence_s", "source", "limit")),
+        repeat(recorded),
+        column["corrects"],
+        column["arrived"],
+    )
+    return map(Arrival, readings, repeat(0), column["origin"], column["row"])
 
 
 @cache

@@ -1,10 +1,13 @@
 """Fills whole recordings, with all the context that they have on both sides of each gap."""
 
 from collections.abc import Sequence
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from vitalmend.models.queries import Filler, GapQuery
+from vitalmend.models.queries import Fill, Filler, GapQuery
 from vitalmend.stream.config import Counters
 from vitalmend.stream.gaps.decision import is_fillable, is_too_long, mark_time
 from vitalmend.stream.gaps.inference import Inference
@@ -14,59 +17,76 @@ from vitalmend.stream.offline.series import Series
 from vitalmend.stream.signals import FILLED, MISSING, SIGNALS, publishable_fill
 
 
+class Gaps(NamedTuple):
+    """The first three have an item for each interval between a series' readings."""
+
+    counts: NDArray[np.int64]  # of absent points
+    cadences: NDArray[np.int64]
+    too_long: NDArray[np.bool_]
+    fillable: NDArray[np.intp]  # places among the intervals
+
+    def to_fill(self) -> list[list[int]]:
+        """The left reading's place, the count and the cadence of each gap that can be filled."""
+        columns = self.fillable, self.counts[self.fillable], self.cadences[self.fillable]
+        rows: list[list[int]] = np.transpose(columns).tolist()
+        return rows
+
+
+def gaps_of(series: Series, max_gap_minutes: float) -> Gaps:
+    signal, cadences = SIGNALS[series.signal], series.cadences[1:].astype(np.int64)
+    counts = absent_points(np.diff(series.times), cadences)
+    too_long = np.asarray(is_too_long(signal, counts, cadences, max_gap_minutes))
+    fillable = np.flatnonzero(is_fillable(signal, counts, cadences, max_gap_minutes))
+    return Gaps(counts, cadences, too_long, fillable)
+
+
 def fill_series(series: Sequence[Series], filler: Filler, max_gap_minutes: float) -> list[Columns]:
     """Each series with its fills, and a MISSING point at the start of each gap left unfilled."""
-    inference = Inference(filler, None, Counters())
     traces = {(one.subject, one.signal): one.trace() for one in series}
-    plans, queries = [], []
-    for one in series:
-        cadences = one.cadences[1:].astype(np.int64)
-        counts = absent_points(np.diff(one.times), cadences)
-        too_long = np.asarray(is_too_long(SIGNALS[one.signal], counts, cadences, max_gap_minutes))
-        fillable = np.flatnonzero(
-            is_fillable(SIGNALS[one.signal], counts, cadences, max_gap_minutes)
-        )
-        plans.append((counts, too_long, fillable))
-        if len(fillable):
-            others = ((one.subject, signal) for signal in filler.companions(one.signal))
-            companions = {key[1]: traces[key] for key in others if key in traces}
-            trace = traces[one.subject, one.signal]
-            gaps = (fillable, counts[fillable], cadences[fillable])
-            queries += [
-                GapQuery(one.signal, trace, left, count, cadence, companions)
-                for left, count, cadence in np.transpose(gaps).tolist()
-            ]
+    all_gaps = [gaps_of(one, max_gap_minutes) for one in series]
+    queries = []
+    for one, gaps in zip(series, all_gaps, strict=True):
+        others = ((one.subject, signal) for signal in filler.companions(one.signal))
+        companions = {key[1]: traces[key] for key in others if key in traces}
+        trace = traces[one.subject, one.signal]
+        queries += [
+            GapQuery(one.signal, trace, left, count, cadence, companions)
+            for left, count, cadence in gaps.to_fill()
+        ]
 
-    answers = iter(inference.fill(queries) if queries else ())
-    filled = []
-    for one, (counts, unfilled, fillable) in zip(series, plans, strict=True):
-        own = [next(answers) for _ in fillable]
-        failed = np.array([answer is None for answer in own], bool)
-        unfilled[fillable[failed]] = True
-        fills = np.hstack([np.empty((3, 0)), *(answer[0] for answer in own if answer)])
-        levels, lower, upper = publishable_fill(SIGNALS[one.signal], fills)
+    answers = iter(Inference(filler, None, Counters()).fill(queries) if queries else ())
+    return [
+        _with_fills(
+            one, gaps, [answer and answer[0] for answer in islice(answers, len(gaps.fillable))]
+        )
+        for one, gaps in zip(series, all_gaps, strict=True)
+    ]
 
-        answered, marked = fillable[~failed], np.flatnonzero(unfilled)
-        lefts = np.repeat(answered, counts[answered])
-        nth = np.arange(len(lefts)) - np.searchsorted(lefts, lefts) + 1
-        times = np.concatenate(
-            [
-                one.times,
-                fill_time(one.times[lefts], one.times[lefts + 1], counts[lefts], nth),
-                mark_time(one.times[marked], one.cadences[marked + 1].astype(np.int64)),
-            ]
-        )
-        order = times.argsort(kind="stable")
-        added = np.repeat(np.array([FILLED, MISSING], np.uint8), [len(lefts), len(marked)])
-        readings = one.levels.astype(np.float64).round(2)
-        filled.append(
-            Columns(
-                times[order],
-                np.concatenate([readings, levels, np.zeros(len(marked))])[order],
-                np.concatenate([one.kinds, added])[order],
-                np.concatenate([one.cadences, one.cadences[np.r_[lefts, marked] + 1]])[order],
-                lower,
-                upper,
-            )
-        )
-    return filled
+
+def _with_fills(series: Series, gaps: Gaps, answers: list[Fill | None]) -> Columns:
+    failed = np.array([answer is None for answer in answers], bool)
+    fills = np.hstack([np.empty((3, 0)), *filter(None, answers)])
+    levels, lower, upper = publishable_fill(SIGNALS[series.signal], fills)
+
+    answered = gaps.fillable[~failed]
+    marked = np.union1d(np.flatnonzero(gaps.too_long), gaps.fillable[failed])
+    lefts = np.repeat(answered, gaps.counts[answered])
+    nth = np.arange(len(lefts)) - np.searchsorted(lefts, lefts) + 1
+    times = np.concatenate(
+        [
+            series.times,
+            fill_time(series.times[lefts], series.times[lefts + 1], gaps.counts[lefts], nth),
+            mark_time(series.times[marked], gaps.cadences[marked]),
+        ]
+    )
+    order = times.argsort(kind="stable")
+    added = np.repeat(np.array([FILLED, MISSING], np.uint8), [len(lefts), len(marked)])
+    readings = series.levels.astype(np.float64).round(2)
+    return Columns(
+        times[order],
+        np.concatenate([readings, levels, np.zeros(len(marked))])[order],
+        np.concatenate([series.kinds, added])[order],
+        np.concatenate([series.cadences, series.cadences[np.r_[lefts, marked] + 1]])[order],
+        lower,
+        upper,
+    )

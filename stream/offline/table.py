@@ -41,8 +41,20 @@ def filled_table(
         pl.col("time").cast(pl.Datetime("us", "UTC")),
         stream=np.repeat(np.arange(len(series)), [len(one["time"]) for one in added]),
     )
-    table = pl.concat([_readings(series), fills], how="diagonal").sort("stream", "time")
+    table = pl.concat([_readings(series), fills], how="diagonal")
+    table = table[_in_time_order(series, [one["time"] for one in added])]
     return _named(table, series).select(*_READING, "lower", "upper", "status", "p_below", "p_above")
+
+
+def _in_time_order(series: Sequence[Series], added_us: Sequence[np.ndarray]) -> np.ndarray:
+    """Places among all readings and then all added points, each stream's merged by time."""
+    places, readings = [], 0
+    for one, added in zip(series, added_us, strict=True):
+        times = one.published["time"].to_numpy().view(np.int64)
+        places.append(readings + times.searchsorted(added, "right"))
+        readings += len(times)
+    before = np.concatenate(places)
+    return np.insert(np.arange(readings), before, readings + np.arange(len(before)))
 
 
 def _readings(series: Sequence[Series]) -> pl.DataFrame:

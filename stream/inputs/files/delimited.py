@@ -107,9 +107,8 @@ def _loosely_quoted_cells(
     except csv.Error:
         raise source.error(f"a quote on line {header_line + read + 1} is never closed") from None
     columns = dict(zip(names, zip(*rows, strict=True), strict=True))
-    return pl.DataFrame(columns, dict.fromkeys(names, pl.String)).with_columns(
-        row=pl.Series(lines, dtype=pl.get_index_type())
-    )
+    cells = pl.DataFrame(columns, dict.fromkeys(names, pl.String))
+    return cells.insert_column(0, pl.Series("row", lines, pl.get_index_type()))
 
 
 def _holds_rows(cell: str, separator: str, width: int) -> bool:
