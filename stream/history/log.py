@@ -40,11 +40,16 @@ _USUAL_SAMPLES_A_MINUTE = 12
 _MOST_ASIDE_BYTES = 250_000
 
 
-def _slice(log: "array[int]", low: int, high: int) -> bytes:
-    # Most slices are of the newest few entries, and a search of the rest would miss the cache.
+def _search(log: "array[int]", entry: int) -> int:
+    # Most searches end among the newest few entries, and the rest would miss the cache.
     near = len(log) - 16
-    start = bisect_left(log, low, near if near > 0 and log[near] < low else 0)
-    return log[start : None if log[-1] < high else bisect_left(log, high, start)].tobytes()
+    return bisect_left(log, entry, near if near > 0 and log[near] < entry else 0)
+
+
+def _slice(log: "array[int]", low: int, high: int) -> bytes:
+    if not log or log[-1] < low:
+        return b""
+    return log[_search(log, low) : None if log[-1] < high else _search(log, high)].tobytes()
 
 
 class History:
@@ -86,6 +91,11 @@ class History:
 
     def level_at(self, index: int) -> float:
         return level_of(self.points[index], self.scale)
+
+    def point_at(self, index: int) -> tuple[int, float, int]:
+        """Its time, level and kind."""
+        point = self.points[index]
+        return (point >> TIME_SHIFT) + self.base, level_of(point, self.scale), point & KIND
 
     @property
     def has_several_sources(self) -> bool:
@@ -151,16 +161,15 @@ class History:
 
     def find(self, time: int, log: "array[int] | None" = None) -> int:
         """The index of the first entry at or after `time`."""
-        return bisect_left(self.points if log is None else log, time - self.base << TIME_SHIFT)
+        return _search(self.points if log is None else log, time - self.base << TIME_SHIFT)
 
     def stretch(self, start: int, stop: int) -> tuple[bytes, bytes, bytes]:
         """The points, intervals and microseconds from time `start` up to `stop`."""
         low, high = start - self.base << TIME_SHIFT, stop - self.base << TIME_SHIFT
-        points, intervals, microseconds = self.points, self.intervals, self.microseconds
         return (
-            _slice(points, low, high) if points else b"",
-            _slice(intervals, low, high) if intervals and intervals[-1] >= low else b"",
-            _slice(microseconds, low, high) if microseconds else b"",
+            _slice(self.points, low, high),
+            _slice(self.intervals, low, high),
+            _slice(self.microseconds, low, high),
         )
 
     def newest_points(self, span_ms: int, cadence: int) -> bytes:

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from vitalmend.models.queries import MINUTE_MS
-from vitalmend.stream.history.points import KIND, utc_offset_of
+from vitalmend.stream.history.points import utc_offset_of
 from vitalmend.stream.history.samples import ON_TRACE, STANDBY
 from vitalmend.stream.live.episode_log import END_REASONS, Episode
 from vitalmend.stream.live.state import Notice, Stream
@@ -51,11 +51,7 @@ def last_reading(
             ]
             return _with_trend(own[0][:3], own[-1][:3], offset)
     first = history.reading_from(history.find(time - _TREND_SPAN_MS), 1) or 0
-    oldest, newest = (
-        (history.time_at(index), history.level_at(index), history.points[index] & KIND)
-        for index in (first, last)
-    )
-    return _with_trend(oldest, newest, offset)
+    return _with_trend(history.point_at(first), history.point_at(last), offset)
 
 
 def _with_trend(

@@ -6,7 +6,7 @@ from vitalmend.models.queries import MINUTE_MS
 from vitalmend.stream.clinical.episodes import Point, Run, Runs, advance
 from vitalmend.stream.clinical.rules import Rules
 from vitalmend.stream.history.log import History
-from vitalmend.stream.history.points import DECLARED, KIND, QUIET, cadence_of
+from vitalmend.stream.history.points import DECLARED, QUIET, cadence_of
 from vitalmend.stream.history.samples import NEAR_COPY, ON_TRACE, STANDBY, Sample
 from vitalmend.stream.signals import AVERAGED, FILLED, MISSING
 from vitalmend.stream.time import FOREVER, NEVER
@@ -47,7 +47,7 @@ class Scan:
         previous = history.time_at(self._index - 1) if self._index else NEVER
         for index in range(self._index, stop):
             packed, self._index = points[index], index
-            time, level, kind = history.time_at(index), history.level_at(index), packed & KIND
+            time, level, kind = history.point_at(index)
             minute = self._pass_aside(time) if self._next_aside else None
             quiet = True
             if runs or 0 < kind < FILLED or not rules.calm_from <= level <= rules.calm_to:

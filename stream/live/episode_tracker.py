@@ -13,7 +13,7 @@ from vitalmend.stream.clinical.episodes import (
 )
 from vitalmend.stream.clinical.rules import Rules
 from vitalmend.stream.history.log import History
-from vitalmend.stream.history.points import KIND, QUIET
+from vitalmend.stream.history.points import QUIET
 from vitalmend.stream.live.episode_log import Change, Episode, EpisodeLog
 from vitalmend.stream.live.episode_scan import Scan
 from vitalmend.stream.messages import EndReason
@@ -146,7 +146,7 @@ class EpisodeTracker(EpisodeLog):
                 history.touch_chunk(time)
 
         def still_beyond(place: int) -> bool:
-            level, kind = history.level_at(-1), history.points[-1] & KIND
+            _, level, kind = history.point_at(-1)
             return is_beyond(rules.rules[place], rules.edges[place], level, kind)
 
         return self.reconcile(rules, before, found, still_beyond if late else None, foreseen)

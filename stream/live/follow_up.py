@@ -168,7 +168,7 @@ class FollowUp:
                 over.append(kind)
             if is_over or notice.paged_at == NEVER or kind == "no_data":
                 self.to_review.add(stream)
-        if "signal_suspect" not in over and stream.open_notice("signal_suspect"):
+        if over and "signal_suspect" not in over and stream.open_notice("signal_suspect"):
             # A lone reading between a loose lead's zeros does not bring the signal back.
             over = [kind for kind in over if kind != "no_data"]
         for kind in over:

@@ -5,7 +5,6 @@ from operator import attrgetter
 
 from vitalmend.models.queries import HOUR_MS, MINUTE_MS
 from vitalmend.stream.clinical.episodes import is_beyond
-from vitalmend.stream.history.points import KIND
 from vitalmend.stream.history.samples import ON_TRACE, RIVAL, STANDBY, Sample
 from vitalmend.stream.history.sources import comparisons
 from vitalmend.stream.live.notices import CLEARS_AFTER_MS, raise_notice
@@ -88,10 +87,11 @@ def check_stuck(stream: Stream, pager: Pager) -> None:
         return
     readings, start = 0, stream.newest
     for index in range(len(history.points) - 1, -1, -1):
-        if (kind := history.points[index] & KIND) < FILLED:
-            if kind != MEASURED or history.level_at(index) != level:
+        time, earlier, kind = history.point_at(index)
+        if kind < FILLED:
+            if kind != MEASURED or earlier != level:
                 break
-            readings, start = readings + 1, history.time_at(index)
+            readings, start = readings + 1, time
     if stream.newest - start >= _STUCK_MS and readings >= _FEWEST_STUCK_READINGS:
         detail = "the sensor has given the very same value for three hours"
         notice = Notice(start, "warning", stream.newest, in_unit(level, stream.unit), detail)
