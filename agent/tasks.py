@@ -2,17 +2,19 @@
 
 import asyncio
 import signal
-from collections.abc import Coroutine, Iterable
+from collections.abc import Awaitable, Coroutine, Iterable
 from contextlib import suppress
 from typing import Any
 
 
-async def run_together(jobs: Iterable[Coroutine[Any, Any, object]]) -> None:
+async def run_together(
+    jobs: Iterable[Awaitable[object]], until: str = asyncio.FIRST_EXCEPTION
+) -> None:
     """Like a task group, but the first error is raised as it is, not in a group."""
-    tasks = [asyncio.create_task(job) for job in jobs]
+    tasks = [asyncio.ensure_future(job) for job in jobs]
     try:
         # Not `gather`, which cancels them by itself: a second cancellation cuts their clean-up.
-        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_EXCEPTION)
+        done, _ = await asyncio.wait(tasks, return_when=until)
     finally:
         for task in tasks:
             task.cancel()

@@ -321,10 +321,6 @@ def to_level(value: float, unit: str) -> float:
     return level
 
 
-def to_mg_dl(mmol_l: float) -> float:
-    return to_level(mmol_l, MMOL_L)
-
-
 @lru_cache(maxsize=4096)  # `round` is slow, and sensors give few distinct values
 def in_unit(level: float, unit: str) -> float:
     """A level in the default unit, as it is published in `unit`."""

@@ -1,5 +1,4 @@
 import asyncio
-import gc
 
 import click
 
@@ -20,13 +19,12 @@ def command(settings: RunSettings) -> None:
 
 
 async def _run(settings: RunSettings) -> None:
+    from vitalmend.agent.host.host import collect_garbage_seldom
     from vitalmend.agent.kafka.topics import ensure_topics
     from vitalmend.agent.worker.app import create_app, running, until_stopped
 
     await ensure_topics(settings)  # a missing broker is an error now, and only an outage later
     app = create_app(settings, settings)
-    # A batch makes thousands of short-lived objects, which would set off full collections.
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 20)
+    collect_garbage_seldom()
     async with running(app):
         await until_stopped(app)

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from vitalmend.agent.notify.channel import Channel
+from vitalmend.agent.notify.dispatcher import Dispatcher, Key
 from vitalmend.agent.notify.event import Event, Reason
-from vitalmend.agent.notify.pager import Key, Pager
 from vitalmend.agent.notify.recipients import Recipient
 from vitalmend.agent.notify.wording import Message
 
@@ -30,7 +30,7 @@ class Courier:
     def __init__(
         self,
         recipient: Recipient,
-        pager: Pager,
+        dispatcher: Dispatcher,
         clock_ms: Callable[[], int],
         write: Callable[[Event, Reason, Recipient], Message],
         on_delivery: Callable[[], None],
@@ -39,7 +39,7 @@ class Courier:
         self.channel = Channel(recipient)
         self.failures: dict[Key, Failure] = {}  # each has its own wait, so none blocks the rest
         self.delivered_ms: int | None = None
-        self._pager, self._clock_ms = pager, clock_ms
+        self._dispatcher, self._clock_ms = dispatcher, clock_ms
         self._write, self._on_delivery = write, on_delivery
         self._has_news = False
         self._woken = asyncio.Event()
@@ -61,7 +61,9 @@ class Courier:
     def _due(self) -> list[Event]:
         """Open events first, the most severe of them first, and then those tried least."""
         now_ms, now_s = self._clock_ms(), time.monotonic()
-        owed = {k: e for k, e in self._pager.active.items() if e.owed_to(self.recipient, now_ms)}
+        owed = {
+            k: e for k, e in self._dispatcher.active.items() if e.owed_to(self.recipient, now_ms)
+        }
         self.failures = {key: failure for key, failure in self.failures.items() if key in owed}
         untried = Failure(now_ms)
         order = [
@@ -75,7 +77,7 @@ class Courier:
     async def _deliver(self, event: Event) -> None:
         key = event.subject, event.key
         reason = event.owed_to(self.recipient, self._clock_ms())
-        if reason is None or self._pager.active.get(key) is not event:
+        if reason is None or self._dispatcher.active.get(key) is not event:
             return
         told = event.as_told()
         problem = await self.channel.send(self._write(event, reason, self.recipient))
@@ -83,7 +85,7 @@ class Courier:
         if problem is None:
             log.info("sent a notification", extra=fields)
             self.delivered_ms = self._clock_ms()
-            self._pager.delivered(event, self.recipient, told)
+            self._dispatcher.delivered(event, self.recipient, told)
             if self.failures.pop(key, None):
                 for other in self.failures.values():  # the service is back
                     other.retry_at_s = 0

@@ -18,7 +18,7 @@ from vitalmend.agent.kafka.clients import CLOSE_TIMEOUT_S, BrokerError, SetupErr
 from vitalmend.agent.kafka.outbox import home_partition
 from vitalmend.agent.kafka.subscriber import subscribe
 from vitalmend.agent.kafka.topics import existing_topics
-from vitalmend.agent.notify.pager import KEEP_OVER_MS
+from vitalmend.agent.notify.dispatcher import KEEP_OVER_MS
 from vitalmend.agent.notify.service import Notifications
 from vitalmend.agent.notify.settings import KafkaNotifySettings
 from vitalmend.agent.notify.state_topic import StateTopic
@@ -93,7 +93,7 @@ class KafkaHost:
             self.notifications.hold(BACKLOG_PAUSE_S)
         self.notifications.observe([alert])
         if sent_ms < max(self._first_start_ms, clock_ms() - KEEP_OVER_MS):
-            self.notifications.pager.pass_over(alert.subject)
+            self.notifications.dispatcher.pass_over(alert.subject)
 
     async def keep_state(self) -> None:
         """Saves each change, and loads the state of each new assignment."""
@@ -130,10 +130,12 @@ class KafkaHost:
             return
         ours = {key: row for key, row in rows.items() if home_partition(key[0], count) in assigned}
         # Messages went on while the topic was read.
-        changes = self.notifications.pager.changed & ours.keys()
-        newer = {key: self.notifications.pager.row(key) for key in changes}
-        self.notifications.pager.restore({key: row for key, row in (ours | newer).items() if row})
-        self.notifications.pager.changed |= changes
+        changes = self.notifications.dispatcher.changed & ours.keys()
+        newer = {key: self.notifications.dispatcher.row(key) for key in changes}
+        self.notifications.dispatcher.restore(
+            {key: row for key, row in (ours | newer).items() if row}
+        )
+        self.notifications.dispatcher.changed |= changes
         self.notifications.hold(2 * BACKLOG_PAUSE_S)
         self._heard_s |= dict.fromkeys(assigned - self._partitions, time.monotonic())
         self._partitions, self._assigned, self._loaded_ms = assigned, None, clock_ms()

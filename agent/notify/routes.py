@@ -7,8 +7,8 @@ import msgspec
 from aiohttp import web
 
 from vitalmend.agent.notify.courier import Courier
+from vitalmend.agent.notify.dispatcher import LONGEST_SNOOZE_MINUTES, Key
 from vitalmend.agent.notify.event import Event
-from vitalmend.agent.notify.pager import LONGEST_SNOOZE_MINUTES, Key
 from vitalmend.agent.notify.recipients import glucose_unit
 from vitalmend.agent.notify.service import Notifications
 from vitalmend.agent.notify.wording import facts_of, title_of
@@ -78,7 +78,7 @@ async def _chosen(
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise web.HTTPBadRequest(text=f"{error}\n") from None
     key = choice.subject, choice.event
-    if key not in notifications.pager.active:
+    if key not in notifications.dispatcher.active:
         raise web.HTTPNotFound(text="that event is over, or was never paged\n")
     return key, choice
 
@@ -88,7 +88,7 @@ def _status(
 ) -> dict[str, object]:
     """The events of `subject` come first, since a message's link leads to that person."""
     now_ms = notifications.clock_ms()
-    events = [event for event in notifications.pager.active.values() if event.over_ms is None]
+    events = [event for event in notifications.dispatcher.active.values() if event.over_ms is None]
     shown = heapq.nsmallest(
         MOST_EVENTS,
         events,

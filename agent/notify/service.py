@@ -15,9 +15,9 @@ import msgspec
 
 from vitalmend.agent.host import clock
 from vitalmend.agent.notify.courier import Courier
+from vitalmend.agent.notify.dispatcher import OWN_TROUBLE, Dispatcher, Key, Rows
 from vitalmend.agent.notify.event import Event, Reason, has_passed
 from vitalmend.agent.notify.heartbeat import beat
-from vitalmend.agent.notify.pager import OWN_TROUBLE, Key, Pager, Rows
 from vitalmend.agent.notify.recipients import NOTIFY_VARIABLE, Recipient
 from vitalmend.agent.notify.settings import NotifySettings
 from vitalmend.agent.notify.wording import AGENT_FAULT, Message, message_about, trial_message
@@ -43,12 +43,12 @@ class Notifications:
         self.page_url: str | None = None  # where the host listens; the setting overrides it
         self.clock_ms = clock_ms
         recipients = settings.recipients()
-        self.pager = Pager(recipients, settings.remind_minutes * 60_000, saved)
+        self.dispatcher = Dispatcher(recipients, settings.remind_minutes * 60_000, saved)
         if not recipients:  # nothing is followed, so what is open now would never be seen to end
             for subject, _ in saved:
-                self.pager.forget(subject)
+                self.dispatcher.forget(subject)
         self.couriers = [
-            Courier(recipient, self.pager, clock_ms, self._write, request_commit)
+            Courier(recipient, self.dispatcher, clock_ms, self._write, request_commit)
             for recipient in recipients
         ]
         self._request_commit = request_commit
@@ -66,17 +66,17 @@ class Notifications:
 
     def observe(self, alerts: Iterable[Alert]) -> None:
         if self.couriers:
-            self._has_news |= self.pager.observe(alerts, self.clock_ms())
+            self._has_news |= self.dispatcher.observe(alerts, self.clock_ms())
 
     def take_changes(self) -> Rows:
-        rows = self.pager.take_changes()
+        rows = self.dispatcher.take_changes()
         self._uncommitted.update(rows)
         return rows
 
     def settled(self, saved: bool) -> None:
         """Messages go out even if nothing could be saved: a full disk must not silence a low."""
         if not saved:
-            self.pager.changed |= self._uncommitted
+            self.dispatcher.changed |= self._uncommitted
         self._uncommitted = set()
         if self._has_news:
             self._woken.set()
@@ -87,7 +87,7 @@ class Notifications:
         self._woken.set()
 
     def forget(self, subject: str) -> None:
-        self.pager.forget(subject)
+        self.dispatcher.forget(subject)
 
     def alarm(
         self, name: str, text: str | None, subject: str = "", severity: Severity = "urgent"
@@ -122,11 +122,11 @@ class Notifications:
             self._woken.set()
 
     def acknowledge(self, key: Key) -> None:
-        self.pager.acknowledge(key)
+        self.dispatcher.acknowledge(key)
         self._request_commit()
 
     def snooze(self, key: Key, minutes: float) -> None:
-        self.pager.snooze(key, self.clock_ms() + round(minutes * 60_000))
+        self.dispatcher.snooze(key, self.clock_ms() + round(minutes * 60_000))
         self._request_commit()
 
     async def send_test(self) -> list[tuple[Recipient, str | None]]:
@@ -153,19 +153,19 @@ class Notifications:
         pruned_ms = 0
         while True:
             self._woken.clear()
-            now_ms, unsaved = self.clock_ms(), len(self.pager.changed)
-            self.pager.tick(now_ms)
+            now_ms, unsaved = self.clock_ms(), len(self.dispatcher.changed)
+            self.dispatcher.tick(now_ms)
             if has_passed(PRUNE_EVERY_MS, pruned_ms, now_ms):
-                self.pager.prune(now_ms)
+                self.dispatcher.prune(now_ms)
                 pruned_ms = now_ms
-            if len(self.pager.changed) > unsaved:
+            if len(self.dispatcher.changed) > unsaved:
                 self._request_commit()
             if time.monotonic() >= self._held_until_s:
                 for courier in self.couriers:
                     courier.wake(has_news=self._has_news)
                 self._has_news = False
             with suppress(TimeoutError):
-                async with asyncio.timeout(BUSY_TICK_S if self.pager.active else IDLE_TICK_S):
+                async with asyncio.timeout(BUSY_TICK_S if self.dispatcher.active else IDLE_TICK_S):
                     await self._woken.wait()
 
     def _can_page(self) -> bool:
@@ -175,5 +175,5 @@ class Notifications:
 
     def _write(self, event: Event, reason: Reason, recipient: Recipient) -> Message:
         page_url = self.settings.page_url or self.page_url
-        others = self.pager.open_beside(event)
+        others = self.dispatcher.open_beside(event)
         return message_about(event, reason, self.clock_ms(), recipient.unit, page_url, others)

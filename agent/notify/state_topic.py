@@ -11,7 +11,7 @@ from vitalmend.agent.kafka.outbox import Outbox, Record, home_partition
 from vitalmend.agent.kafka.producer import Producer
 from vitalmend.agent.kafka.settings import KafkaSettings
 from vitalmend.agent.kafka.subscriber import subscribe
-from vitalmend.agent.notify.pager import Key
+from vitalmend.agent.notify.dispatcher import Key
 
 NAME = "notifications"
 _FIRST_START: Key = ("", "first start")

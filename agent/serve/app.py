@@ -1,7 +1,6 @@
 """Puts the parts of `serve` together, and runs them until a signal or an error."""
 
 import asyncio
-import gc
 import logging
 import signal
 from collections.abc import AsyncIterator
@@ -9,6 +8,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, closing
 from pathlib import Path
 
 from vitalmend.agent.feeds.run import run_feeds
+from vitalmend.agent.host.host import collect_garbage_seldom
 from vitalmend.agent.notify.routes import routes as notification_routes
 from vitalmend.agent.serve import readings, subjects
 from vitalmend.agent.serve.box import Box
@@ -38,9 +38,7 @@ async def serve(settings: ServeSettings, folder: Path) -> None:
     async with opened(settings, folder) as (box, _):
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, box.stop)
-        # A batch makes thousands of short-lived objects, which would set off full collections.
-        gc.freeze()
-        gc.set_threshold(50_000, 20, 20)
+        collect_garbage_seldom()
         await run(box, settings)
 
 
@@ -80,9 +78,9 @@ def _server_for(box: Box, events: Events, settings: ServeSettings) -> HttpServer
         page.add_to(server.application, settings, notification_routes(box.notifications))
 
         def show_failure(_: object) -> None:
-            page.notice = _DISK_FULL if box.ledger.failure else None
+            page.notice = _DISK_FULL if box.sink.failure else None
 
-        box.ledger.listeners.add(show_failure)
+        box.sink.listeners.add(show_failure)
     return server
 
 

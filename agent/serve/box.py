@@ -17,7 +17,7 @@ from vitalmend.agent.notify.service import Notifications
 from vitalmend.agent.notify.settings import NotifySettings
 from vitalmend.agent.serve.arrays import packed
 from vitalmend.agent.serve.inbox import Delivery, Inbox
-from vitalmend.agent.serve.ledger import ENGINE, FEED, NOTIFY, SETTINGS, Ledger
+from vitalmend.agent.serve.store_sink import ENGINE, FEED, NOTIFY, SETTINGS, StoreSink
 from vitalmend.agent.serve.upkeep import Upkeep
 from vitalmend.agent.store.writer import Writer
 from vitalmend.stream.inputs.decoding import Decoder
@@ -43,7 +43,7 @@ class _BoxHost(Host):
 
     @property
     def ready(self) -> bool:
-        return super().ready and self.source.ledger.failure is None
+        return super().ready and self.source.sink.failure is None
 
 
 class Box:
@@ -72,7 +72,7 @@ class Box:
             for subject, rows in writer.saved(SETTINGS)
         }
         self._inbox = Inbox(writer.next_offset, writer.last_input)
-        self.ledger = Ledger(self.host, writer, self._inbox, self.notifications)
+        self.sink = StoreSink(self.host, writer, self._inbox, self.notifications)
         self._upkeep = Upkeep(self.host, writer, retention_days, self._forget)
         self._restored, self._stopping = asyncio.Event(), False
         self._last_round = time.monotonic()
@@ -83,7 +83,7 @@ class Box:
     def trouble(self) -> str | None:
         if not self._restored.is_set():
             return "the agent is restoring its subjects"
-        return "the disk is full, so no readings are taken" if self.ledger.overflowing else None
+        return "the disk is full, so no readings are taken" if self.sink.overflowing else None
 
     @property
     def partitions(self) -> list[int]:
@@ -97,12 +97,12 @@ class Box:
         return self.host.ready and time.monotonic() - self._last_round < _STALLED_S
 
     async def write(self, step: Step) -> None:
-        await self.ledger.write(step)
+        await self.sink.write(step)
 
     def deliver(self, payloads: Sequence[Payload], position: Position | None = None) -> Delivery:
         """Raises `OSError` if it will not even look at them."""
-        if self.ledger.overflowing and self.ledger.failure:
-            raise OSError(str(self.ledger.failure))
+        if self.sink.overflowing and self.sink.failure:
+            raise OSError(str(self.sink.failure))
         is_long = sum(len(payload.value) for payload in payloads) >= LONG_BYTES
         if self._stopping or (is_long and self.host.backlog.full):
             raise BusyError("the agent is busy or stopping: try again shortly")
@@ -127,8 +127,8 @@ class Box:
                 self.settings.pop(subject, None)
             else:
                 self.settings[subject] = settings
-            if self.ledger.failure:
-                raise OSError(str(self.ledger.failure))
+            if self.sink.failure:
+                raise OSError(str(self.sink.failure))
 
     def hold_timers(self, seconds: float) -> None:
         self._next_tick = time.monotonic() + seconds

@@ -78,7 +78,7 @@ class Events:
         stream = asyncio.current_task()
         assert stream is not None
         self._streams.add(stream)
-        self._box.ledger.listeners.add(listen)
+        self._box.sink.listeners.add(listen)
         try:
             while True:
                 news.clear()
@@ -96,4 +96,4 @@ class Events:
                     await response.write(b":\n\n")
         finally:
             self._streams.discard(stream)
-            self._box.ledger.listeners.discard(listen)
+            self._box.sink.listeners.discard(listen)

@@ -11,7 +11,7 @@ def add_metrics(registry: CollectorRegistry, box: Box) -> None:
 
     gauge("store_bytes", "The size of the store on disk.").set_function(lambda: box.writer.size)
     gauge("store_failing", "1 while the store cannot be written.").set_function(
-        lambda: box.ledger.failure is not None
+        lambda: box.sink.failure is not None
     )
     gauge("notifications_failing", "Notifications that are being retried.").set_function(
         lambda: box.notifications.failing

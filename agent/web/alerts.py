@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vitalmend.agent.web.questions import Episode, OpenAlert, Outlook
+from vitalmend.agent.web.questions import Episode, ForecastView, OpenAlert
 from vitalmend.agent.web.ranking import SEVERITIES, rule_of
 from vitalmend.models.queries import MINUTE_MS
 from vitalmend.stream.gaps.spacing import absent_points
@@ -60,9 +60,9 @@ def describe_episodes(stream: Stream, columns: Columns) -> list[Episode]:
     return episodes
 
 
-def describe_forecast(stream: Stream) -> Outlook | None:
+def describe_forecast(stream: Stream) -> ForecastView | None:
     forecast = published.forecast(stream)
-    return forecast and Outlook(*forecast)
+    return forecast and ForecastView(*forecast)
 
 
 def _level(value: float | None, unit: str) -> float | None:

@@ -135,7 +135,7 @@ class Episode(msgspec.Struct):
     missing_minutes: int
 
 
-class Outlook(msgspec.Struct):
+class ForecastView(msgspec.Struct):
     """The forecast from the reading at `time`."""
 
     time: int
@@ -156,7 +156,7 @@ class StreamView(msgspec.Struct, omit_defaults=True):
     day: Day | None = None
     targets: tuple[Target, ...] = ()
     episodes: list[Episode] = []
-    forecast: Outlook | None = None
+    forecast: ForecastView | None = None
 
 
 class SubjectView(msgspec.Struct):

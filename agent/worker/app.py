@@ -11,6 +11,7 @@ from faust.app.base import BootStrategy
 from faust.types import ChannelT, ServiceT, StreamT
 
 from vitalmend.agent.kafka.settings import KafkaSettings
+from vitalmend.agent.tasks import run_together
 from vitalmend.agent.worker.follow import Delivery, Follower
 from vitalmend.agent.worker.service import Worker, WorkerService
 from vitalmend.agent.worker.settings import AgentSettings
@@ -82,17 +83,7 @@ async def until_stopped(app: WorkerApp, *work: Coroutine[Any, Any, None]) -> Non
     loop, signalled = asyncio.get_running_loop(), asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, signalled.set)
-    jobs = signalled.wait(), app.wait(), *work
-    tasks: list[asyncio.Task[Any]] = [asyncio.create_task(job) for job in jobs]
-    try:
-        done, _ = await asyncio.wait(
-            [app.readings.serving, *tasks], return_when=asyncio.FIRST_COMPLETED
-        )
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.wait(tasks)
-    for finished in done:
-        finished.result()
+    serving = asyncio.shield(app.readings.serving)  # it must drain before it is cancelled
+    await run_together([serving, signalled.wait(), app.wait(), *work], asyncio.FIRST_COMPLETED)
     if app.crash_reason is not None:
         raise app.crash_reason

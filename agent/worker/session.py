@@ -27,9 +27,10 @@ from vitalmend.agent.worker.ledger import Ledger, wait_for_writes
 from vitalmend.agent.worker.orphans import endings_of_orphans
 from vitalmend.agent.worker.partition import Partition, RebalancedError
 from vitalmend.agent.worker.subjects import SubjectInbox, keep_settings_rolling
-from vitalmend.agent.worker.survey import Survey, Timers
+from vitalmend.agent.worker.survey import Survey
 from vitalmend.agent.worker.takeover import Restored, Takeover
 from vitalmend.agent.worker.tasks import Tasks
+from vitalmend.agent.worker.ticker import Ticker
 from vitalmend.stream.messages import Output
 
 log = logging.getLogger(__name__)
@@ -97,7 +98,7 @@ class Session(ConsumerRebalanceListener):  # type: ignore[misc]
         self._member, self._survey, self._takeover = member, survey, takeover
         self._owned = self.ledger.owned
         self._intake = Intake(host, settings, counts["readings"], member, self.ledger, survey)
-        self._timers = Timers(host, survey)
+        self._ticker = Ticker(host, survey)
         self._lock = asyncio.Lock()
         self._failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._tasks = Tasks(self._failure)  # those of the present assignment
@@ -197,7 +198,7 @@ class Session(ConsumerRebalanceListener):  # type: ignore[misc]
                 await self._intake.take(fetched)
                 self.ledger.advance()
                 await self._set_aside_what_is_stuck()
-                await self._timers.run(self._owned.values())
+                await self._ticker.run(self._owned.values())
 
     async def _begin(self) -> None:
         """Keep those of the assigned partitions that are still good, and take the others over."""
@@ -224,7 +225,7 @@ class Session(ConsumerRebalanceListener):  # type: ignore[misc]
         self._owned[partition.number] = partition
         self._tasks.start(partition.run_writes(), partition.number)
         self._intake.start(partition)
-        self._timers.start_again()
+        self._ticker.start_again()
 
     async def _keep_only(self, kept: Collection[Partition]) -> None:
         host, count, topic = self._host, self._counts["readings"], self._settings.topic("readings")

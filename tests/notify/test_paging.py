@@ -3,7 +3,7 @@
 import pytest
 
 from tests.notify.people import MINUTE, START, alert
-from vitalmend.agent.notify.pager import Pager
+from vitalmend.agent.notify.dispatcher import Dispatcher
 from vitalmend.agent.notify.recipients import recipients_in
 from vitalmend.agent.notify.wording import message_about
 from vitalmend.agent.worker.settings import AgentSettings
@@ -16,28 +16,28 @@ LOW = ("anna", "anna/low")
 class Household:
     def __init__(self, urls="json://127.0.0.1/a"):
         self.recipients, self.now, self.rows = recipients_in(urls), START, {}
-        self.pager = Pager(self.recipients, 10 * MINUTE, {})
+        self.dispatcher = Dispatcher(self.recipients, 10 * MINUTE, {})
 
     def step(self, *alerts, after=0, reachable=True):
         """The messages that go out, `after` so many minutes."""
         self.now += round(after * MINUTE)
-        self.pager.observe(alerts, self.now)
-        self.pager.tick(self.now)
-        self.pager.prune(self.now)
+        self.dispatcher.observe(alerts, self.now)
+        self.dispatcher.tick(self.now)
+        self.dispatcher.prune(self.now)
         self.messages, self.reached = [], []
         for recipient in self.recipients if reachable else ():
-            for event in self.pager.active.values():
+            for event in self.dispatcher.active.values():
                 if reason := event.owed_to(recipient, self.now):
-                    others = self.pager.open_beside(event)
+                    others = self.dispatcher.open_beside(event)
                     self.messages.append(
                         message_about(
                             event, reason, self.now, recipient.unit, "http://box/", others
                         )
                     )
                     self.reached.append(recipient.name)
-                    self.pager.delivered(event, recipient, event.as_told())
-        self.rows = {k: v for k, v in (self.rows | self.pager.take_changes()).items() if v}
-        self.pager = Pager(self.recipients, 10 * MINUTE, self.rows)
+                    self.dispatcher.delivered(event, recipient, event.as_told())
+        self.rows = {k: v for k, v in (self.rows | self.dispatcher.take_changes()).items() if v}
+        self.dispatcher = Dispatcher(self.recipients, 10 * MINUTE, self.rows)
         return [message.title.partition(" (last reading")[0] for message in self.messages]
 
 
@@ -73,7 +73,7 @@ def test_a_night_through_the_engine_with_the_shipped_models(home):
         titles += home.step(*output.alerts, *engine.tick(now).alerts, after=5 * bool(slot))
         if home.messages and "URGENT" in titles[-1]:
             assert f"Glucose {value} mg/dL, falling by" in home.messages[0].body
-            home.pager.acknowledge(*home.pager.active)
+            home.dispatcher.acknowledge(*home.dispatcher.active)
     assert titles == [
         "Warning: anna, low glucose expected",
         "Worse, warning: anna, low glucose",
@@ -134,7 +134,7 @@ def test_an_urgent_alert_repeats_until_it_is_acknowledged(home):
     assert home.step(alert("urgent_low", "updated", last_value=44), after=1) == reminder
     assert "44 mg/dL" in home.messages[0].body
     assert home.step(after=-120) == reminder  # the clock was set back
-    home.pager.acknowledge(LOW)
+    home.dispatcher.acknowledge(LOW)
     assert home.step(after=60) == []
     home.step(alert("urgent_low", "ended"))
     assert home.step(alert("urgent_low", id="a second dip"), after=20) == reminder
@@ -142,19 +142,19 @@ def test_an_urgent_alert_repeats_until_it_is_acknowledged(home):
 
 def test_a_snooze_outlasts_a_brief_recovery_but_holds_back_nothing_urgent(home):
     home.step(alert("hyper_l2", event="high"))
-    home.pager.snooze(("anna", "high"), home.now + 120 * MINUTE)
+    home.dispatcher.snooze(("anna", "high"), home.now + 120 * MINUTE)
     home.step(alert("hyper_l2", "ended", event="high"), after=20)
     home.step(after=1)
     assert home.step(alert("hyper_l2", id="again", event="high again"), after=20) == []
     assert home.step(after=79) == ["Warning: anna, very high glucose"]
 
     assert len(home.step(alert("hypo_l1"))) == 1
-    home.pager.snooze(LOW, home.now + 120 * MINUTE)
+    home.dispatcher.snooze(LOW, home.now + 120 * MINUTE)
     assert len(home.step(alert("urgent_low"), after=1)) == 1
-    home.pager.snooze(LOW, home.now + 30 * MINUTE)
+    home.dispatcher.snooze(LOW, home.now + 30 * MINUTE)
     assert home.step(after=29) == []
     assert home.step(after=1) == ["Reminder, URGENT: anna, very low glucose"]
-    home.pager.snooze(LOW, home.now + 120 * MINUTE)
+    home.dispatcher.snooze(LOW, home.now + 120 * MINUTE)
     assert home.step(alert("urgent_low", id="new", event="new"), after=1) == [
         "URGENT: anna, very low glucose"
     ]
@@ -219,14 +219,14 @@ def test_a_mended_url_gets_what_is_open_and_forget_leaves_nothing(home):
     home.recipients = recipients_in("json://127.0.0.1/mended")
     assert home.step() == ["URGENT: anna, very low glucose"]
     assert b"127.0.0.1" not in home.rows[LOW]
-    home.pager.forget("anna")
+    home.dispatcher.forget("anna")
     assert home.step(after=60) == [] and home.rows == {}
 
 
 def test_state_from_a_newer_version_is_refused(home):
     home.step(alert())
     with pytest.raises(InputError, match="newer version"):
-        Pager([], 1, {LOW: home.rows[LOW].replace(b'"format":1', b'"format":2')})
+        Dispatcher([], 1, {LOW: home.rows[LOW].replace(b'"format":1', b'"format":2')})
 
 
 @pytest.mark.parametrize(

@@ -140,7 +140,7 @@ async def test_a_full_disk_refuses_and_alarms_and_still_pages(home, hook):
 
 
 async def test_a_disk_that_stays_full_does_not_fill_the_memory(home, monkeypatch):
-    monkeypatch.setattr("vitalmend.agent.serve.ledger.MOST_UNSAVED_BYTES", 5000)
+    monkeypatch.setattr("vitalmend.agent.serve.store_sink.MOST_UNSAVED_BYTES", 5000)
     async with home.serving() as box:
         await box.host.on_thread(limit_pages, box, 1)
         for subject in ("ann", "bob"):

@@ -180,7 +180,7 @@ async def test_a_feeds_position_is_saved_with_the_last_of_its_readings(home):
     week = [Payload(json.dumps(one).encode(), None) for one in history("ann", home.now, 9000, 60)]
     seen = []
     async with home.serving() as box:
-        box.ledger.listeners.add(
+        box.sink.listeners.add(
             lambda _: seen.append((len(home.values("ann")), dict(box.writer.saved("feed site"))))
         )
         await box.send(week, Position("site", "ann", {"a": b"1", "b": b"2"}))

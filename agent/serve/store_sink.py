@@ -26,7 +26,7 @@ _ALARM = "vitalmend cannot write to its disk, which may be full. It refuses read
 _IDLE_PER_TRY = 10  # a large commit that keeps failing may take a tenth of the time
 
 
-class Ledger:
+class StoreSink:
     def __init__(
         self, host: Host, writer: Writer, inbox: Inbox, notifications: Notifications
     ) -> None:

@@ -22,7 +22,7 @@ Key = tuple[str, str]  # the subject and the event
 Rows = dict[Key, bytes | None]
 
 
-class Pager:
+class Dispatcher:
     def __init__(
         self, recipients: Sequence[Recipient], remind_ms: float, saved: Mapping[Key, bytes]
     ) -> None:
