@@ -79,14 +79,21 @@ class Intake:
         if arrived and self._should_read_ahead():
             await self._host.on_thread(self._add, arrived)
         elif arrived or self._backlog.has_work:
-            await self._host.process(arrived, self._ledger.packer.sort_out)
-            self._last_batch_at = time.monotonic()
+            await self._process(arrived)
         for partition in self._owned.values():
             if partition.place in fetched.out_of_range:
                 await self._report_expired(partition)
             # Once the history is gone, nothing could tell the readings before it for repeats.
             if partition.order is not None and partition.committed == partition.order.offset:
                 await self._forget(partition, partition.order)
+
+    async def _process(self, arrived: dict[str, list[ConsumerRecord]]) -> None:
+        if not self._backlog.has_work:
+            # aiokafka would fetch the next batch now, and what comes meanwhile would miss it.
+            self._consumer.pause(*(partition.place for partition in self._owned.values()))
+        await self._host.process(arrived, self._ledger.packer.sort_out)
+        self._last_batch_at = time.monotonic()
+        self._hold_unsettled()
 
     def _hold_unsettled(self) -> None:
         """Take no more from a partition until its writes are done, nor from behind an order."""
