@@ -1,4 +1,5 @@
 import asyncio
+import gc
 
 import click
 
@@ -19,12 +20,11 @@ def command(settings: RunSettings) -> None:
 
 
 async def _run(settings: RunSettings) -> None:
-    from vitalmend.agent.host.host import collect_garbage_seldom
     from vitalmend.agent.kafka.topics import ensure_topics
     from vitalmend.agent.worker.app import create_app, running, until_stopped
 
     await ensure_topics(settings)  # a missing broker is an error now, and only an outage later
     app = create_app(settings, settings)
-    collect_garbage_seldom()
+    gc.freeze()  # all that is loaded by now stays, so no collection need search it
     async with running(app):
         await until_stopped(app)

@@ -5,7 +5,6 @@ the host for each. The host turns the call into a step, and returns once the sin
 """
 
 import asyncio
-import gc
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol, TypeVar, TypeVarTuple
@@ -28,12 +27,6 @@ _RECORDS_PER_TIMING = 64
 
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
-
-
-def collect_garbage_seldom() -> None:
-    """A batch makes thousands of short-lived objects, which would set off full collections."""
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 20)
 
 
 class Source(Protocol):

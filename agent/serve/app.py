@@ -1,6 +1,7 @@
 """Puts the parts of `serve` together, and runs them until a signal or an error."""
 
 import asyncio
+import gc
 import logging
 import signal
 from collections.abc import AsyncIterator
@@ -8,7 +9,6 @@ from contextlib import AsyncExitStack, asynccontextmanager, closing
 from pathlib import Path
 
 from vitalmend.agent.feeds.run import run_feeds
-from vitalmend.agent.host.host import collect_garbage_seldom
 from vitalmend.agent.notify.routes import routes as notification_routes
 from vitalmend.agent.serve import readings, subjects
 from vitalmend.agent.serve.box import Box
@@ -38,7 +38,7 @@ async def serve(settings: ServeSettings, folder: Path) -> None:
     async with opened(settings, folder) as (box, _):
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, box.stop)
-        collect_garbage_seldom()
+        gc.freeze()  # all that is loaded by now stays, so no collection need search it
         await run(box, settings)
 
 

@@ -1,5 +1,6 @@
 """`vitalmend fill` against pandas with Akima: whole processes, on one CSV."""
 
+import os
 import subprocess
 import sys
 import time
@@ -37,12 +38,15 @@ def write_csv(workload: Workload, path: Path, rows: int = _ROWS) -> None:
     path.write_text("\n".join(lines) + "\n")
 
 
-def seconds_of(*arguments: str | Path, repeats: int = 5) -> float:
-    """The least wall time of `python ARGUMENTS`."""
+def seconds_of(folder: Path, *arguments: str | Path, repeats: int = 5) -> float:
+    """The least wall time of `python ARGUMENTS`, with its modules compiled as in an install."""
+    compiled = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder)}
     times = []
     for _ in range(repeats):
         started = time.perf_counter()
-        subprocess.run([sys.executable, *arguments], stdout=subprocess.DEVNULL, check=True)
+        subprocess.run(
+            [sys.executable, *arguments], stdout=subprocess.DEVNULL, env=compiled, check=True
+        )
         times.append(time.perf_counter() - started)
     return min(times)
 
@@ -50,4 +54,5 @@ def seconds_of(*arguments: str | Path, repeats: int = 5) -> float:
 def measure(workload: Workload, folder: Path) -> tuple[float, float]:
     """Our seconds, and pandas'."""
     write_csv(workload, path := folder / "recordings.csv")
-    return seconds_of("-m", "vitalmend", "fill", path), seconds_of("-c", _PANDAS, path)
+    ours = seconds_of(folder, "-m", "vitalmend", "fill", path)
+    return ours, seconds_of(folder, "-c", _PANDAS, path)

@@ -47,8 +47,6 @@ def _search(log: "array[int]", entry: int) -> int:
 
 
 def _slice(log: "array[int]", low: int, high: int) -> bytes:
-    if not log or log[-1] < low:
-        return b""
     return log[_search(log, low) : None if log[-1] < high else _search(log, high)].tobytes()
 
 
@@ -166,10 +164,11 @@ class History:
     def stretch(self, start: int, stop: int) -> tuple[bytes, bytes, bytes]:
         """The points, intervals and microseconds from time `start` up to `stop`."""
         low, high = start - self.base << TIME_SHIFT, stop - self.base << TIME_SHIFT
+        points, intervals, microseconds = self.points, self.intervals, self.microseconds
         return (
-            _slice(self.points, low, high),
-            _slice(self.intervals, low, high),
-            _slice(self.microseconds, low, high),
+            _slice(points, low, high) if points else b"",
+            _slice(intervals, low, high) if intervals and intervals[-1] >= low else b"",
+            _slice(microseconds, low, high) if microseconds else b"",
         )
 
     def newest_points(self, span_ms: int, cadence: int) -> bytes:

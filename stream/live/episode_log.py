@@ -98,6 +98,19 @@ class EpisodeLog:
     def _rows(self) -> Iterator[bytes]:
         return (self.closed[at : at + _ROW.size] for at in range(0, len(self.closed), _ROW.size))
 
+    def are_open(self, runs: list[Run]) -> bool:
+        """Whether these are just the episodes that were open, as after most readings."""
+        return [(run.rule, run.start) for run in runs] == [(e.rule, e.start) for e in self.open]
+
+    def carry_on(self, rules: Rules, runs: list[Run]) -> list[Change]:
+        """What `reconcile` does with runs that `are_open`."""
+        pairs = list(zip(runs, self.open, strict=True))
+        return [
+            Change("updated", episode)
+            for run, episode in pairs
+            if describe(episode, run, rules, self._parent_born(rules, run, pairs))
+        ]
+
     def reconcile(
         self,
         rules: Rules,
@@ -127,8 +140,7 @@ class EpisodeLog:
                     known.append(new)
         pairs = [(run, one) for run, one in zip(found, episodes, strict=True) if one]
         for number, (run, episode) in enumerate(pairs):
-            parent = self._parent_born(rules, run, pairs) if run.parent_start else NEVER
-            changed = describe(episode, run, rules, parent)
+            changed = describe(episode, run, rules, self._parent_born(rules, run, pairs))
             if run.end == FOREVER:
                 self.open.append(episode)
             else:
@@ -156,6 +168,8 @@ class EpisodeLog:
         return matched
 
     def _parent_born(self, rules: Rules, run: Run, pairs: list[tuple[Run, Episode]]) -> int:
+        if not run.parent_start:
+            return NEVER
         parent = (rules.parents[run.rule], run.parent_start)
         for other, episode in pairs:
             if (other.rule, other.start) == parent:

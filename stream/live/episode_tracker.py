@@ -49,6 +49,12 @@ class EpisodeTracker(EpisodeLog):
             return self.follow_change(history, rules, since, FOREVER, False, foreseen)
         scan = Scan(history, rules, self.runs, since - 1)
         scan.to_end()
+        if (
+            not scan.ended
+            and not scan.met_unfinished
+            and self.are_open(runs := open_runs(scan.runs))
+        ):
+            return self.carry_on(rules, runs)
         return self._settle(history, rules, [], scan, False, foreseen)
 
     def follow_change(

@@ -67,6 +67,7 @@ class FollowUp:
             self._forecast(stream)
 
     def after_revision(self, stream: Stream, revised: Revised) -> None:
+        self.to_review.add(stream)
         history, rules, episodes = stream.history, stream.policy.rules, stream.episodes
         is_news = stream.latest > revised.latest_before
         foreseen = partial(self._foreseen, stream)
@@ -117,7 +118,8 @@ class FollowUp:
         return streams
 
     def _publish(self, stream: Stream, changes: list[Change]) -> None:
-        self.to_review.add(stream)
+        if stream.page_waits_since or any(one.paged_at == NEVER for one in stream.episodes.open):
+            self.to_review.add(stream)
         if not changes:
             return
         self.pager.publish_episodes(stream, changes)

@@ -22,7 +22,7 @@ from vitalmend.stream.clinical.intervals import intervals
 from vitalmend.stream.clinical.rules import Rules
 from vitalmend.stream.gaps.inference import Inference
 from vitalmend.stream.history.log import CHUNK_MS
-from vitalmend.stream.history.points import unpack, utc_offset_of
+from vitalmend.stream.history.points import readings_in, unpack, utc_offset_of
 from vitalmend.stream.history.samples import Sample
 from vitalmend.stream.hours import embedding_message, spans_a_day
 from vitalmend.stream.live.paging import Pager
@@ -47,11 +47,16 @@ class _Day(NamedTuple):
 
 
 class _Week(NamedTuple):
-    subject: str
+    stream: Stream
     time: int
-    utc_offset: int
     revision: int
-    query: EmbeddingQuery
+    points: bytes
+    base: int
+    cadence: int
+
+    def query(self) -> EmbeddingQuery:
+        _, trace = readings_in(self.points, self.stream.history.scale, self.base)
+        return EmbeddingQuery(trace, self.cadence, self.stream.cache)
 
 
 class Hourly:
@@ -85,9 +90,10 @@ class Hourly:
         if not spans_a_day(stream.history.time_at(0), stream.newest, stream.cadence):
             return
         stream.cache = stream.cache or DayCache()
-        query = EmbeddingQuery(stream.history.trace(), stream.cadence, stream.cache)
-        week = _Week(stream.subject, stream.newest, stream.utc_offset, stream.revision, query)
-        self._weeks.append(week)
+        points, base = stream.history.points.tobytes(), stream.history.base
+        self._weeks.append(
+            _Week(stream, stream.newest, stream.revision, points, base, stream.cadence)
+        )
         if len(self._weeks) >= _MOST_WEEKS:
             self._publish_weeks()
 
@@ -118,7 +124,7 @@ class Hourly:
                     subject=day.stream.subject,
                     signal=signal.name,
                     time=moment(day.time),
-                    utc_offset_minutes=utc_offset_of(int.from_bytes(day.points[-8:], "little")),
+                    utc_offset_minutes=_last_offset(day.points),
                     unit=signal.unit,
                     coverage=round(measured_share, 3),
                     sufficient=measured_share >= SUFFICIENT_COVERAGE,
@@ -135,12 +141,18 @@ class Hourly:
         weeks, self._weeks = self._weeks, []
         if not weeks:
             return
-        answers = self._inference.embed([week.query for week in weeks])
+        answers = self._inference.embed([week.query() for week in weeks])
         self._out.embeddings += [
-            embedding_message(week.subject, week.time, week.utc_offset, week.revision, *answer)
+            embedding_message(
+                week.stream.subject, week.time, _last_offset(week.points), week.revision, *answer
+            )
             for week, answer in zip(weeks, answers, strict=True)
             if answer
         ]
+
+
+def _last_offset(points: bytes) -> int:
+    return utc_offset_of(int.from_bytes(points[-8:], "little"))
 
 
 def _hours_with_readings(stream: Stream, since: int, until: int) -> Iterator[int]:
