@@ -20,7 +20,7 @@ from vitalmend.stream.signals import AVERAGED, MEASURED, SIGNALS, Signal
 from vitalmend.stream.time import NEVER
 
 _KEPT = [
-    *("subject", "signal", "place", "time", "utc_offset", "value", "unit", "level", "kind"),
+    *("place", "time", "utc_offset", "value", "unit", "level", "kind"),
     *("declared", "source", "corrects", "origin", "row"),
 ]
 
@@ -52,11 +52,11 @@ def clean(recording: Recording) -> tuple[list[Series], list[Rejected]]:
     if readings["reason"].count():
         readings = _with_unitless_lows(readings)
         rejected = _rejected(readings.drop_nulls("reason"))
-        readings = readings[_KEPT].filter(readings["reason"].is_null())
-    streams = readings[_KEPT].partition_by("subject", "signal", as_dict=True, include_key=False)
+    keys = "subject", "signal", "reason"
+    streams = readings[[*keys, *_KEPT]].partition_by(*keys, as_dict=True, include_key=False)
     series = (
-        _series(subject, SIGNALS[name], streams.pop((subject, name)), rejected)
-        for subject, name in sorted(streams)
+        _series(subject, SIGNALS[name], streams.pop((subject, name, None)), rejected)
+        for subject, name in sorted(key[:2] for key in streams if key[2] is None)
     )
     return [one for one in series if one], rejected
 

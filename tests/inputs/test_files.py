@@ -105,7 +105,9 @@ def test_groups_of_subjects_hold_what_the_whole_does(tmp_path):
     groups, whole = list(read_in_groups([tmp_path], values=10)), read_files([tmp_path])
     assert [set(group.readings["subject"]) for group in groups] == [{"a", "b"}, {"c", "d"}]
     rows = [row for group in groups for row in group.readings.rows()]
-    assert rows == sorted(whole.readings.rows(), key=lambda row: row[0] > "b")
+    assert sorted(rows, key=lambda row: row[:2]) == sorted(
+        whole.readings.rows(), key=lambda row: row[:2]
+    )
     assert (groups[0].rejected, groups[-1].faults.height) == (whole.rejected, 1)
 
 

@@ -51,6 +51,8 @@ def read_in_groups(
     """As `read_files`, but a few whole subjects at a time, with about that many `values`.
 
     The subjects come in sorted order, and the first group has all `rejected` rows and `notes`.
+    Readings are in the order of play only within each subject's signal.
+
     Every file is judged before that group comes, so no result rests on one that is then refused.
     """
     notes: list[str] = []
@@ -65,7 +67,7 @@ def read_in_groups(
             usability[part].add(_without_faults(rows))
         return placed
 
-    recording = _in_order(judged(first))
+    recording = _in_order(judged(first), by_stream=values is not None)
     for group in others:
         judged(group)
     for part in parts:
@@ -77,7 +79,8 @@ def read_in_groups(
     del recording
     for group in others:
         yield _in_order(
-            [(p.source, _placed(p, names, p.source.unrecorded())) for p, names in group.items()]
+            [(p.source, _placed(p, names, p.source.unrecorded())) for p, names in group.items()],
+            by_stream=True,
         )
 
 
@@ -108,11 +111,11 @@ def _placed(part: Part, subjects: list[str] | None, source: Source) -> pl.DataFr
     return rows.with_columns(origin=pl.lit(source.origin))[[*SCHEMA, "fault"]]
 
 
-def _in_order(parts: Placed) -> FileRecording:
+def _in_order(parts: Placed, by_stream: bool) -> FileRecording:
     parts = with_files_as_sources(parts)
     by_time = [rows for source, rows in parts if not source.in_file_order]
     by_row = [rows for source, rows in parts if source.in_file_order]
-    in_time_order = [_by_time(pl.concat(by_time))] if by_time else []
+    in_time_order = [_by_time(pl.concat(by_time), by_stream)] if by_time else []
     rows = pl.concat([*in_time_order, *by_row])
     if rows["arrived"].count():
         rows = rows.sort(pl.coalesce("arrived", "time"), maintain_order=True)
@@ -123,8 +126,13 @@ def _in_order(parts: Placed) -> FileRecording:
     return recording
 
 
-def _by_time(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows if rows["time"].is_sorted() else rows.sort("time", maintain_order=True)
+def _by_time(rows: pl.DataFrame, by_stream: bool) -> pl.DataFrame:
+    """With `by_stream`, it is enough that each stream is in order, which saves a copy."""
+    is_sorted = rows["time"].is_sorted()
+    if by_stream and not is_sorted:
+        streams = rows[["subject", "signal", "time"]].partition_by("subject", "signal")
+        is_sorted = all(stream["time"].is_sorted() for stream in streams)
+    return rows if is_sorted else rows.sort("time", maintain_order=True)
 
 
 def _without_faults(rows: pl.DataFrame) -> pl.DataFrame:

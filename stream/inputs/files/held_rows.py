@@ -39,21 +39,35 @@ class _Slice:
         counts = rows["subject"].drop_nulls().value_counts()
         self.counts: Counter[str] = Counter(dict(counts.iter_rows()))
         self.height, self.is_compressed = rows.height, compressed
-        self._held = _as_parquet(rows) if compressed else rows
+        self._held = _Compressed(rows) if compressed else rows
 
     def rows(self, subjects: list[str] | None = None) -> pl.DataFrame:
-        held, subject = self._held, pl.col("subject")
-        if isinstance(held, pl.DataFrame):
-            return held.filter(subject.is_in(subjects)) if subjects else held
-        rows = pl.scan_parquet(held)
-        if subjects:
-            rows = rows.filter(subject.is_in(subjects))
-        return rows.collect().sort("place").drop("place")
+        is_all = subjects is None or self.counts.keys() <= set(subjects)
+        wanted = None if is_all else pl.col("subject").is_in(subjects)
+        if isinstance(self._held, _Compressed):
+            return self._held.rows(wanted)
+        return self._held if wanted is None else self._held.filter(wanted)
 
 
-def _as_parquet(rows: pl.DataFrame) -> bytes:
-    """Sorted by subject, so that a cohort in time order is not read whole for each group."""
-    file = io.BytesIO()
-    by_subject = rows.with_row_index("place").sort("subject", maintain_order=True)
-    by_subject.write_parquet(file, compression_level=1, row_group_size=_ROW_GROUP)
-    return file.getvalue()
+class _Compressed:
+    """Rows as Parquet. A column with one value throughout, as most have, is kept as that value."""
+
+    def __init__(self, rows: pl.DataFrame) -> None:
+        self._names = rows.columns
+        self._constants = {
+            one.name: pl.lit(one.first()).cast(one.dtype)
+            for one in rows
+            if not one.count() or (one.dtype == pl.String and one.eq_missing(one[0]).all())
+        }
+        rows = rows.with_row_index("place").drop(self._constants)
+        if "subject" in rows.columns and not rows["subject"].is_sorted():
+            # So that a cohort in time order is not read whole for each group.
+            rows = rows.sort("subject", maintain_order=True)
+        rows.write_parquet(file := io.BytesIO(), compression_level=1, row_group_size=_ROW_GROUP)
+        self._parquet = file.getvalue()
+
+    def rows(self, wanted: pl.Expr | None) -> pl.DataFrame:
+        scan = pl.scan_parquet(self._parquet)
+        rows = (scan if wanted is None else scan.filter(wanted)).collect()
+        rows = rows if rows["place"].is_sorted() else rows.sort("place")
+        return rows.with_columns(**self._constants)[self._names]

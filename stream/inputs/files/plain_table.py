@@ -70,7 +70,8 @@ def read(cells: pl.DataFrame, headers: list[Header], source: Source) -> Content:
     if not source.options.subject:
         people.check_no_subject_column(rows, _unread(headers, columns), source)
         by_source = "source" in source.options.columns or any(h.name == "source" for h in headers)
-        people.check_one_person(draft, by_source, source)
+        if rows["local"].n_unique() < rows.height:
+            people.check_one_person(draft, by_source, source)
     return draft
 
 
