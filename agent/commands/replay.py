@@ -57,7 +57,7 @@ def command(
 
 
 def _to_folder(files: tuple[Path, ...], out: Path, until: str | None, settings: _Settings) -> None:
-    from vitalmend.agent.library.given import OverwriteError
+    from vitalmend.agent.library.writing import OverwriteError
 
     try:
         counts = vitalmend.replay(

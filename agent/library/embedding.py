@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Unpack, overload
 import msgspec
 import polars as pl
 
-from vitalmend.agent.library.given import Data, Given, Out, PathsOrPolars, Table
+from vitalmend.agent.library.given import Data, Given, PathsOrPolars, Table
 from vitalmend.agent.library.models import kept
 from vitalmend.agent.library.options import EmbedOptions, EmbedSettings, input_errors, settings_from
+from vitalmend.agent.library.writing import Out, write
 from vitalmend.agent.settings.engine import ModelSettings
 from vitalmend.stream.messages import Embedding
 from vitalmend.stream.offline.embedding import embeddings
@@ -47,5 +48,5 @@ def embed(
         return given.table(
             pl.concat([message_table(Embedding, b) for b in chain([first], batches)])
         )
-    given.write(map(msgspec.json.Encoder().encode_lines, chain([first], batches)), out)
+    write(map(msgspec.json.Encoder().encode_lines, chain([first], batches)), out, given.paths)
     return None

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Unpack, overload
 
 import polars as pl
 
-from vitalmend.agent.library.given import Data, Given, Out, PathsOrPolars, Table
+from vitalmend.agent.library.given import Data, Given, PathsOrPolars, Table
 from vitalmend.agent.library.models import kept
 from vitalmend.agent.library.options import (
     FillOptions,
@@ -14,6 +14,7 @@ from vitalmend.agent.library.options import (
     input_errors,
     settings_from,
 )
+from vitalmend.agent.library.writing import Out
 from vitalmend.agent.settings.engine import ModelSettings
 from vitalmend.agent.settings.files import FileSettings
 from vitalmend.stream.offline.filling import fill_series

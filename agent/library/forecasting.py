@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING, Unpack, overload
 
 import polars as pl
 
-from vitalmend.agent.library.given import Data, Given, Out, PathsOrPolars, Table
+from vitalmend.agent.library.given import Data, Given, PathsOrPolars, Table
 from vitalmend.agent.library.models import kept
 from vitalmend.agent.library.options import FillOptions, FillSettings, input_errors, settings_from
+from vitalmend.agent.library.writing import Out
 from vitalmend.agent.settings.engine import ModelSettings
 from vitalmend.stream.offline.forecasts import forecast_table
 

@@ -1,25 +1,24 @@
 """What a caller gave, read into a recording, and the way back for its results."""
 
-import io
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import polars as pl
 
 from vitalmend.agent.library.frames import Frame, is_pandas
 from vitalmend.agent.library.options import AnyPath, Note, warn
-from vitalmend.agent.settings.files import FileSettings, Skipped
+from vitalmend.agent.library.writing import Out, as_csv, write
+from vitalmend.agent.settings.files import FileSettings
 from vitalmend.stream.inputs.files import SENDERS_FAULTS, FileRecording, read_files, read_in_groups
 from vitalmend.stream.inputs.recording import Recording
+from vitalmend.stream.inputs.skipped import Skipped
 from vitalmend.stream.messages import Rejected
 from vitalmend.stream.offline.series import Series, clean
 from vitalmend.stream.offline.zones import Zones
 from vitalmend.stream.readings import InputError
 from vitalmend.stream.signals import GLUCOSE
-from vitalmend.stream.text import spreadsheet_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,10 +26,8 @@ if TYPE_CHECKING:
 PathsOrPolars: TypeAlias = AnyPath | Sequence[AnyPath] | pl.DataFrame
 Data: TypeAlias = "PathsOrPolars | pd.DataFrame"
 Table: TypeAlias = "pl.DataFrame | pd.DataFrame"
-Out: TypeAlias = AnyPath | BinaryIO
 
 _VALUES_PER_GROUP = 100_000
-_ROWS_PER_WRITE = 100_000
 
 
 class Cleaned(NamedTuple):
@@ -46,12 +43,12 @@ class Given:
         self._options = settings.read_options()
         self._skipped = Skipped()
         self._frame: Frame | None = None
-        self._paths: list[Path] = []
+        self.paths: list[Path] = []
         if isinstance(data, pl.DataFrame) or is_pandas(data):
             self._frame = Frame(data, self._options)
         else:
-            self._paths = _paths(data)
-        self._inputs = [self._frame.table] if self._frame else self._paths
+            self.paths = _paths(data)
+        self._inputs = [self._frame.table] if self._frame else self.paths
 
     def recording(self) -> Recording:
         """For the live engine, which raises `data_fault` for what a sender got wrong."""
@@ -100,30 +97,8 @@ class Given:
     def table_or_csv(self, results: Iterable[pl.DataFrame], out: Out | None) -> "Table | None":
         if out is None:
             return self.table(pl.concat(list(results)))
-        slices = (rows for one in _one_behind(results) for rows in one.iter_slices(_ROWS_PER_WRITE))
-        self.write((self._as_csv(rows, place == 0) for place, rows in enumerate(slices)), out)
+        write(as_csv(results, self.zones), out, self.paths)
         return None
-
-    def write(self, pieces: Iterator[bytes], out: Out) -> None:
-        """A path is opened only once there is a first piece, so bad input leaves it as it was."""
-        if isinstance(out, str | os.PathLike):
-            self.check_survives(Path(out))
-            first = next(pieces, b"")
-            with Path(out).open("wb") as file:
-                file.writelines(chain([first], pieces))
-        else:
-            out.writelines(pieces)
-            out.flush()
-
-    def check_survives(self, output: Path) -> None:
-        if any(path.resolve() == output.resolve() for path in self._paths):
-            raise OverwriteError(f"{output} would be overwritten: choose another --out")
-
-    def _as_csv(self, rows: pl.DataFrame, with_header: bool) -> bytes:
-        safe = {name: spreadsheet_text(name) for name in rows["subject"].unique()}
-        rows = self.zones.spelled(rows).with_columns(pl.col("subject").replace(safe))
-        rows.write_csv(text := io.BytesIO(), include_header=with_header)
-        return text.getvalue()
 
     def _noted(self, recording: FileRecording) -> Recording:
         self.zones.learn(recording)
@@ -136,16 +111,7 @@ class Given:
             self.note(line)
 
     def _nothing_usable(self) -> InputError:
-        return InputError(f"no usable reading in {', '.join(map(str, self._paths)) or 'the frame'}")
-
-
-class OverwriteError(InputError):
-    """A result would replace the file that it was made from."""
-
-
-def _one_behind(results: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """So that a small input's notes are all given before its result, which `head` may cut short."""
-    return (result for result, _ in pairwise(chain(results, [pl.DataFrame()])))
+        return InputError(f"no usable reading in {', '.join(map(str, self.paths)) or 'the frame'}")
 
 
 def _paths(data: object) -> list[Path]:

@@ -21,6 +21,7 @@ from vitalmend.agent.library.options import (
     input_errors,
     settings_from,
 )
+from vitalmend.agent.library.writing import check_not_an_input
 from vitalmend.agent.settings.engine import ModelSettings
 from vitalmend.stream.live.engine import Engine
 from vitalmend.stream.messages import TOPIC_TYPES, Message, Output
@@ -70,7 +71,7 @@ def replay(
     outputs = chain([Output(rejected=recording.rejected)], played)
     if out is not None:
         for topic in TOPIC_TYPES:
-            given.check_survives(Path(out, f"{topic}.jsonl"))
+            check_not_an_input(Path(out, f"{topic}.jsonl"), given.paths)
         return _write(outputs, Path(out))
     messages: dict[str, list[Message]] = {topic: [] for topic in TOPIC_TYPES}
     for output in outputs:

@@ -1,8 +1,7 @@
 """The options of every command that reads files."""
 
 import re
-from collections import Counter
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -10,14 +9,12 @@ import click
 from pydantic import Field, field_validator
 
 from vitalmend.agent.settings.locale import LocaleSettings
-from vitalmend.stream.messages import Rejected
+from vitalmend.stream.inputs.skipped import Skipped
 from vitalmend.stream.readings import MAX_SUBJECT_LENGTH, InputError
 
 if TYPE_CHECKING:
     from vitalmend.stream.inputs.files import ReadOptions
     from vitalmend.stream.inputs.recording import Recording
-
-_ROWS_SHOWN = 3
 
 
 class FileSettings(LocaleSettings):
@@ -68,48 +65,13 @@ class FileSettings(LocaleSettings):
         from vitalmend.stream.inputs.files import read_files
 
         recording = read_files(paths, self.read_options(), tolerated)
-        for note in recording.notes:
+        skipped = Skipped()
+        skipped.add(recording.rejected)
+        for note in recording.notes + skipped.lines():
             click.echo(note, err=True)
-        explain_skipped(recording.rejected)
         if recording.readings.is_empty() and not (tolerated and recording.faults.height):
             raise InputError(f"no usable reading in {', '.join(map(str, paths))}")
         return recording
-
-
-def explain_skipped(rejected: Iterable[Rejected]) -> None:
-    for line in skipped_lines(rejected):
-        click.echo(line, err=True)
-
-
-def skipped_lines(rejected: Iterable[Rejected]) -> list[str]:
-    skipped = Skipped()
-    skipped.add(rejected)
-    return skipped.lines()
-
-
-class Skipped:
-    """A count and the first few rows, for each file and cause."""
-
-    def __init__(self) -> None:
-        self._counts: Counter[tuple[str, str, str]] = Counter()
-        self._rows: dict[tuple[str, str, str], list[int]] = {}
-
-    def add(self, rejected: Iterable[Rejected]) -> None:
-        for item in rejected:
-            cause = item.origin, item.reason, item.detail
-            self._counts[cause] += 1
-            rows = self._rows.setdefault(cause, [])
-            if len(rows) <= _ROWS_SHOWN and item.offset not in rows:
-                rows.append(item.offset)
-
-    def lines(self) -> list[str]:
-        lines = []
-        for (origin, reason, detail), count in self._counts.items():
-            rows = self._rows[origin, reason, detail]
-            shown = ", ".join(map(str, rows[:_ROWS_SHOWN])) + " ..." * (len(rows) > _ROWS_SHOWN)
-            where = f"row {shown}" if len(rows) == 1 else f"rows {shown}"
-            lines.append(f"{origin}: skipped {count:,} ({where}), {reason}: {detail}")
-        return lines
 
 
 def _headers_by_role(columns: str | None) -> dict[str, str]:

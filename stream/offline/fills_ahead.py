@@ -106,4 +106,4 @@ def _agrees(held: Trace, whole: Trace, since: int) -> bool:
     dropped = len(whole.times) - len(held.times)
     if dropped < 0 or (dropped and held.times[0] > since):
         return False
-    return all(np.array_equal(a, b[dropped:]) for a, b in zip(held, whole, strict=True))
+    return all(map(np.array_equal, held, [column[dropped:] for column in whole]))

@@ -1,8 +1,10 @@
 """A stretch's figures, from the same sums and episode rules that the live engine uses."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +26,7 @@ TIGHT_RANGE = (70, 140)
 # Readings 45 minutes apart have at most this many absent minutes between them.
 _BRIDGED_MINUTES = LONGEST_BRIDGE_MS // MINUTE_MS - 1
 _TIGHT_RULES = {"hypo_l1": TIGHT_RANGE[0], "hyper_l1": TIGHT_RANGE[1]}
+_start = attrgetter("start")
 
 
 class Figures(NamedTuple):
@@ -34,6 +37,8 @@ class Figures(NamedTuple):
 
 
 class Episodes(NamedTuple):
+    """Each in the order of their starts."""
+
     measured: list[Run]
     with_fills: list[Run]
 
@@ -61,15 +66,17 @@ def metrics_of(points: Columns, rules: Rules) -> Summary:
 
 def episodes_of(series: Series, points: Columns, rules: Rules) -> Episodes:
     """`series` has the readings of `points`."""
-    with_fills = list(episodes_in(points, rules))
+    with_fills = sorted(episodes_in(points, rules), key=_start)
     if SIGNALS[series.signal].filled and (points.kinds >= FILLED).any():
-        return Episodes(list(episodes_in(_without_fills(series), rules)), with_fills)
+        measured = episodes_in(_without_fills(series), rules)
+        return Episodes(sorted(measured, key=_start), with_fills)
     return Episodes(with_fills, with_fills)
 
 
 def counted(episodes: Sequence[Run], rules: Rules, start: int, end: int) -> dict[str, int]:
     """How many of each kind begin from `start` up to `end`."""
-    counts = Counter(run.rule for run in episodes if start <= run.start < end)
+    first, stop = (bisect_left(episodes, time, key=_start) for time in (start, end))
+    counts = Counter(run.rule for run in episodes[first:stop])
     return {rule.kind: counts[place] for place, rule in enumerate(rules.rules)}
 
 

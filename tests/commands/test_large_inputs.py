@@ -33,7 +33,7 @@ def cohort(people=6, count=300, minutes=5, **signals):
 def as_if_large(monkeypatch):
     def shrink_limits():
         monkeypatch.setattr(given, "_VALUES_PER_GROUP", 500)
-        monkeypatch.setattr(parts, "_MOST_PLAIN_ROWS", 100)
+        monkeypatch.setattr(parts, "_MOST_PLAIN_CELLS", 1000)
         monkeypatch.setattr(held_rows, "_ROW_GROUP", 64)
         monkeypatch.setattr(delimited, "_SLICE_LENGTH", 8000)
         monkeypatch.setattr(typed_tables, "_ROWS_PER_SLICE", 250)

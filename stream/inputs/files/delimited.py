@@ -40,7 +40,7 @@ def _candidates(text: str, source: Source) -> Iterator[Candidate]:
                 headers = [header_of(str(index), name) for index, name in enumerate(names)]
                 below = text[end : end + 1000].lstrip().partition("\n")[0]
                 table = _Table(text, start, end, number, separator, len(names), source)
-                slices = table.slices if len(text) > 2 * _SLICE_LENGTH else None
+                slices = table.slices if len(text) > 3 * _SLICE_LENGTH else None
                 yield Candidate(Head(headers, text[:start], below), table.cells, slices)
 
 

@@ -42,8 +42,9 @@ class _Slice:
         self._held = _Compressed(rows) if compressed else rows
 
     def rows(self, subjects: list[str] | None = None) -> pl.DataFrame:
-        is_all = subjects is None or self.counts.keys() <= set(subjects)
-        wanted = None if is_all else pl.col("subject").is_in(subjects)
+        wanted = None
+        if subjects and not self.counts.keys() <= set(subjects):
+            wanted = pl.col("subject").is_in(subjects)
         if isinstance(self._held, _Compressed):
             return self._held.rows(wanted)
         return self._held if wanted is None else self._held.filter(wanted)

@@ -24,7 +24,7 @@ from vitalmend.stream.inputs.files.source import (
 from vitalmend.stream.readings import InputError
 from vitalmend.stream.signals import GLUCOSE
 
-_MOST_PLAIN_ROWS = 250_000
+_MOST_PLAIN_CELLS = 6_000_000
 
 
 @dataclass(eq=False)
@@ -47,15 +47,15 @@ class _Holder:
 
     def __init__(self, compresses: bool) -> None:
         self._compresses = compresses
-        self._rows = 0
+        self._cells = 0
 
     def part(self, source: Source, content: Content) -> Part:
         if not isinstance(content, Folded):
             content = Folded([as_draft(content)], lambda draft, _: draft)
         held = HeldRows()
         for rows in content.slices:
-            self._rows += rows.height
-            held.append(rows, self._compresses and self._rows > _MOST_PLAIN_ROWS)
+            self._cells += rows.height * rows.width
+            held.append(rows, self._compresses and self._cells > _MOST_PLAIN_CELLS)
         return Part(source, held, content.draft_of, content.values_per_row)
 
 

@@ -40,7 +40,7 @@ def subjects_of(names: pl.Series, is_our_output: bool = False) -> pl.Series:
     return names.replace(spelled) if spelled else names
 
 
-def are_plain(names: pl.Series) -> bool:
+def name_each_row(names: pl.Series) -> bool:
     """Whether each row's subject can be read without a look at the others."""
     names = (names.fill_nan(None) if names.dtype.is_float() else names).unique().cast(pl.String)
     return not names.has_nulls() and not names.str.contains(r"^\d+\.0$").any()

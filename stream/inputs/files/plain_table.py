@@ -8,31 +8,28 @@ from itertools import chain
 
 import polars as pl
 
-from vitalmend.stream.inputs.files import fingersticks, people, times
+from vitalmend.stream.inputs.files import people
 from vitalmend.stream.inputs.files.columns import (
     PRESSURE_PAIRS,
     Roles,
-    is_icu_extract,
     roles_of,
-    signal_called,
-    stated_unit,
 )
 from vitalmend.stream.inputs.files.headers import Header
 from vitalmend.stream.inputs.files.options import ReadOptions
-from vitalmend.stream.inputs.files.source import Content, Folded, Source, as_draft
+from vitalmend.stream.inputs.files.plain_signals import Columns, every_signal, is_long
+from vitalmend.stream.inputs.files.source import Content, Folded, Source
 from vitalmend.stream.inputs.files.times import (
     UNDATED,
+    are_plain,
     at_offsets,
     joined,
     reject_untimed,
     with_times,
 )
-from vitalmend.stream.inputs.files.values import is_absent, unit_in, with_values
+from vitalmend.stream.inputs.files.values import is_absent, unit_in
 from vitalmend.stream.inputs.payloads.devices import named_source
-from vitalmend.stream.inputs.payloads.plain import BOUND_OF_STATUS, NOT_MEASURED, NOT_MEASURED_ROWS
-from vitalmend.stream.signals import GLUCOSE, SIGNALS
-
-Columns = dict[str, Header]
+from vitalmend.stream.inputs.payloads.plain import NOT_MEASURED, NOT_MEASURED_ROWS
+from vitalmend.stream.signals import SIGNALS
 
 _NO_TEXT = pl.lit(None, pl.String)
 _YES = ["true", "1", "1.0", "yes", "y", "x", "wahr", "vrai", "verdadero", "waar", "ja"]
@@ -81,8 +78,8 @@ def stands_alone(cells: pl.DataFrame, headers: list[Header], source: Source) -> 
     return (
         "subject" in columns
         and "arrived" not in columns
-        and people.are_plain(cells[columns["subject"].column])
-        and times.are_plain(cells.select(_stamp(cells, columns)).to_series())
+        and people.name_each_row(cells[columns["subject"].column])
+        and are_plain(cells.select(_stamp(cells, columns)).to_series())
     )
 
 
@@ -105,32 +102,8 @@ def _folded(cells: pl.DataFrame, headers: list[Header], columns: Columns, source
     cells = _measured_rows(_with_row_facts(cells, columns), columns, source)
     cells = _timed_rows(cells, columns, source)
     cells, columns = _with_pressures_apart(cells, columns)
-    draft_of = partial(_every_signal, headers, columns, units)
+    draft_of = partial(every_signal, headers, columns, units)
     return Folded([cells], draft_of, len(columns.keys() & SIGNALS.keys()) or 1)
-
-
-def _every_signal(
-    headers: list[Header],
-    columns: Columns,
-    units: dict[str, str],
-    cells: pl.DataFrame,
-    source: Source,
-) -> pl.DataFrame:
-    by_meter = fingersticks.marked_so(cells, headers)
-    from_icu = is_icu_extract(headers)
-
-    drafts = []
-    for rows, signal, header in _signal_columns(cells, columns, source):
-        if signal == GLUCOSE.name and by_meter is not None:
-            rows = source.leave_out(rows, by_meter, fingersticks.FINGERSTICKS)
-        if from_icu and (cuff := columns.get(f"{signal}_cuff")):
-            # MIMIC's `vitalsign` repeats the cuff's pressures in the columns for any pressure.
-            rows = rows.remove(pl.col(header.column) == pl.col(cuff.column))
-        drafts.append(_draft(rows, signal, header, columns, units.get(header.column), source))
-    draft = pl.concat(drafts or [as_draft(cells.clear())])
-    if from_icu and GLUCOSE.name not in source.options.columns:
-        draft = fingersticks.without_slow_glucose(draft, source, "subject")
-    return draft
 
 
 def _has_time(roles: Roles) -> bool:
@@ -138,11 +111,7 @@ def _has_time(roles: Roles) -> bool:
 
 
 def _has_values(roles: Roles) -> bool:
-    return _is_long(roles) or not roles.keys().isdisjoint([*SIGNALS, *PRESSURE_PAIRS])
-
-
-def _is_long(roles: Roles | Columns) -> bool:
-    return {"signal", "value"} <= roles.keys()
+    return is_long(roles) or not roles.keys().isdisjoint([*SIGNALS, *PRESSURE_PAIRS])
 
 
 def _text(columns: Columns, role: str) -> pl.Expr:
@@ -242,51 +211,3 @@ def _with_pressures_apart(cells: pl.DataFrame, columns: Columns) -> tuple[pl.Dat
                 cells = cells.with_columns(half.otherwise(pl.lit("?")).alias(signal))
                 columns = columns | {signal: Header(signal, header.text, header.name, header.unit)}
     return cells, columns
-
-
-def _signal_columns(
-    cells: pl.DataFrame, columns: Columns, source: Source
-) -> list[tuple[pl.DataFrame, str, Header]]:
-    if not _is_long(columns):
-        wide = {role: header for role, header in columns.items() if role in SIGNALS}
-        if cells["corrects"].any():
-            # An empty cell withdraws a reading only if its whole row is empty.
-            values = [pl.col(header.column).cast(pl.String) for header in wide.values()]
-            is_empty = pl.all_horizontal(map(is_absent, values))
-            cells = cells.with_columns(withdraws=pl.col("corrects") & is_empty)
-        return [(cells, role, header) for role, header in wide.items()]
-    names = cells[columns["signal"].column].cast(pl.String).fill_null("")
-    ours = {name: signal_called(name) for name in names.unique()}
-    cells = cells.with_columns(signal=names.replace(ours), withdraws="corrects")
-    is_other = ~pl.col("signal").is_in(list(SIGNALS))
-    if columns["signal"].name != "signal":
-        cells = source.leave_out(cells, is_other, "rows of other signals")
-    detail = f"the signal must be one of {', '.join(SIGNALS)}"
-    cells = source.reject(cells, is_other, "unknown_signal", detail)
-    return [(rows, rows["signal"][0], columns["value"]) for rows in cells.partition_by("signal")]
-
-
-def _draft(
-    rows: pl.DataFrame,
-    name: str,
-    header: Header,
-    columns: Columns,
-    unit: str | None,
-    source: Source,
-) -> pl.DataFrame:
-    """`unit` is from a row of units under the header."""
-    signal, is_long = SIGNALS[name], _is_long(columns)
-    rows = with_values(
-        rows, header.column, source, may_be_absent=not is_long, has_thousands=signal.any_unit
-    )
-    # One `unit` column beside several signals can only be that of glucose.
-    is_its_unit = is_long or signal.cgm or len(columns.keys() & SIGNALS.keys()) == 1
-    stated = pl.coalesce(
-        "cell_unit",
-        "row_unit" if is_its_unit else _NO_TEXT,
-        pl.lit(stated_unit(header) or unit, pl.String),
-    )
-    bound = pl.col("bound")
-    if "status" in columns:
-        bound = bound.fill_null(pl.col("status").replace_strict(BOUND_OF_STATUS, default=None))
-    return as_draft(rows.with_columns(signal=pl.lit(name), unit=stated, bound=bound))

@@ -31,7 +31,7 @@ def read_parquet(data: bytes, source: Source) -> Content:
 
     starts = range(0, height.item(), _ROWS_PER_SLICE)
     return _read(
-        Candidate(Head(headers), lambda _: cells(), slices if len(starts) > 2 else None), source
+        Candidate(Head(headers), lambda _: cells(), slices if len(starts) > 3 else None), source
     )
 
 
