@@ -1,11 +1,9 @@
-"""CPU time and peak memory of the library and the commands, on the public recordings.
+"""CPU time and peak memory of the library and the file commands, on the public recordings.
 
-python benchmarks/recordings.py ../shared/data [--before /path/to/an/older/checkout]
+python -m benchmarks.recordings path/to/data [--before path/to/an/older/checkout]
 """
 
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from datetime import timedelta
@@ -15,73 +13,85 @@ import click
 import polars as pl
 
 import vitalmend
+from benchmarks.command_cost import command_cost
 
-_PEOPLE, _CALLS = 9, 3
-# A child's peak memory starts at its parent's, so a small process starts the command.
-_MEASURE = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
-usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
-"""
+_FUNCTIONS = ("read", "forecast", "fill", "embed", "report", "replay")
+_COHORTS = ("brist1d_open", "azt1d")  # with few gaps, and with about nine a day
+_PEOPLE = 9
+_CALLS = 3
 
 
-def fortnights(data: Path) -> list[pl.DataFrame]:
-    table = pl.read_parquet(data / "cgm/azt1d.parquet")
-    first = table.filter(pl.col("time") < pl.col("time").min().over("subject") + timedelta(14))
-    return first.partition_by("subject")[:_PEOPLE]
+def fortnights(path: Path) -> list[pl.DataFrame]:
+    """The first two weeks of some people whose sensor reads every five minutes."""
+    table, times = pl.read_parquet(path), pl.col("time")
+    first = table.filter(times < times.min().over("subject") + timedelta(14))
+    return first.filter(pl.len().over("subject") > 12 * 288).partition_by("subject")[:_PEOPLE]
 
 
 def warm_call_ms(name: str, frame: pl.DataFrame) -> float:
     seconds = []
-    for _ in range(_CALLS):
+    for _ in range(1 if name == "replay" else _CALLS):
         started = time.process_time()
         getattr(vitalmend, name)(frame, on_note=len)
         seconds.append(time.process_time() - started)
     return 1000 * min(seconds)
 
 
-def command_cost(arguments: list[str | Path], checkout: Path | None = None) -> str:
-    """In a process of its own. An older checkout has its command in `agent.cli`."""
-    package = "" if checkout else "vitalmend."
-    script = f"from {package}agent.cli import main; main()"
-    command = [sys.executable, "-c", _MEASURE, sys.executable, "-c", script, *arguments]
-    seconds, kilobytes = map(float, subprocess.check_output(command, cwd=checkout).split())
-    return f"{seconds:6.1f} s {kilobytes / 1024:6.0f} MB"
+def time_library(data: Path) -> None:
+    cohorts = [fortnights(data / "cgm" / f"{name}.parquet") for name in _COHORTS]
+    click.echo(f"| One fortnight, warm: median (slowest) | {' | '.join(_COHORTS)} |\n|---|---|---|")
+    for name in _FUNCTIONS:
+        warm_call_ms(name, cohorts[0][0])
+        costs = ([warm_call_ms(name, person) for person in people] for people in cohorts)
+        cells = (f"{statistics.median(own):,.0f} ({max(own):,.0f}) ms" for own in costs)
+        click.echo(f"| `vitalmend.{name}` | {' | '.join(cells)} |")
+
+
+def time_commands(data: Path, before: Path | None, only: str, scratch: Path) -> None:
+    def saved(name: str, table: pl.DataFrame) -> Path:
+        table.write_csv(path := scratch / f"{name}.csv")
+        return path
+
+    months = pl.read_parquet(data / "cgm/brist1d_open.parquet")
+    stays = pl.read_parquet(icu := data / "icu/challenge2009.parquet")
+    copies = (stays.with_columns(pl.col("subject") + f"-{copy}") for copy in range(4))
+    pl.concat(copies).write_parquet(more_stays := scratch / "stays.parquet")
+    day, out = saved("day", months.head(288)), ("--out", scratch / "out")
+    weeks = saved("weeks", pl.concat(fortnights(data / "cgm/azt1d.parquet")))
+    jobs: dict[str, tuple[object, ...]] = {
+        "`fill`, one day": ("fill", day),
+        "`report`, one day": ("report", day),
+        "`report`, 56 ICU stays": ("report", icu, "--json"),
+        "`report`, 224 ICU stays": ("report", more_stays, "--json"),
+        "`embed`, 400,000 readings of months": ("embed", saved("long", months.head(400_000))),
+        "`replay`, 40,000 readings of months": ("replay", saved("one", months.head(40_000)), *out),
+        "`replay`, nine fortnights with many gaps": ("replay", weeks, *out),
+        "`replay`, 12,000 ICU minutes": ("replay", saved("icu", stays.head(12_000)), *out),
+    }
+    for checkout in {None, before}:  # compiles the modules
+        command_cost("replay", day, *out, scratch=scratch, checkout=checkout)
+        command_cost("report", day, scratch=scratch, checkout=checkout)
+    click.echo("| Command | Now | Before | Times as fast |\n|---|---|---|---|")
+    for label, arguments in jobs.items():
+        if only not in label:
+            continue
+        now, cells = command_cost(*arguments, scratch=scratch), " | "
+        if before and more_stays not in arguments:  # that would take several GB
+            earlier = command_cost(*arguments, scratch=scratch, checkout=before)
+            cells = f"{earlier} | {earlier.seconds / now.seconds:.1f}"
+        click.echo(f"| {label} | {now} | {cells} |")
 
 
 @click.command(help=__doc__.splitlines()[0])
 @click.argument("data", type=click.Path(exists=True, resolve_path=True, path_type=Path))
 @click.option("--before", type=click.Path(exists=True, path_type=Path), help="Run this one too.")
-@click.option("--only", default="", help="Run the rows whose name holds this text.")
+@click.option("--only", default="", help="`library`, or a part of the name of a command's row.")
 def main(data: Path, before: Path | None, only: str) -> None:
-    people = fortnights(data)
-    for name in ("read", "fill", "report", "forecast", "embed", "replay"):
-        if only in (label := f"vitalmend.{name}, one fortnight, warm"):
-            costs = [warm_call_ms(name, person) for person in people]
-            click.echo(f"{label:44}{statistics.median(costs):6.0f} ms, at most {max(costs):.0f}")
-
-    with tempfile.TemporaryDirectory() as folder:
-        people[0].write_csv(one := Path(folder, "one.csv"))
-        stays = data / "icu/challenge2009.parquet"
-        table = pl.read_parquet(stays)
-        copies = (table.with_columns(pl.col("subject") + f"-{copy}") for copy in range(4))
-        pl.concat(copies).write_parquet(more_stays := Path(folder, "stays.parquet"))
-        jobs: dict[str, list[str | Path]] = {
-            "report --json, one fortnight": ["report", one, "--json"],
-            "report --json, 20 people's months": [
-                "report", data / "cgm/brist1d_open.parquet", "--json",
-            ],
-            "report --json, 56 ICU stays": ["report", stays, "--json"],
-            "report --html, 56 ICU stays": ["report", stays, "--html"],
-            "report --json, 224 ICU stays": ["report", more_stays, "--json"],
-            "embed, 24 people's weeks": ["embed", data / "cgm/azt1d.parquet"],
-            "embed, 20 people's months": ["embed", data / "cgm/brist1d_open.parquet"],
-        }  # fmt: skip
-        for label, arguments in jobs.items():
-            if only in label:
-                earlier = f"   before: {command_cost(arguments, before)}" if before else ""
-                click.echo(f"{label:44}{command_cost(arguments)}{earlier}")
+    if only in ("", "library"):
+        time_library(data)
+    if only != "library":
+        with tempfile.TemporaryDirectory() as scratch:
+            time_commands(data, before, only, Path(scratch))
 
 
 if __name__ == "__main__":
