@@ -106,4 +106,8 @@ def _agrees(held: Trace, whole: Trace, since: int) -> bool:
     dropped = len(whole.times) - len(held.times)
     if dropped < 0 or (dropped and held.times[0] > since):
         return False
-    return all(map(np.array_equal, held, [column[dropped:] for column in whole]))
+    return (
+        np.array_equal(held.times, whole.times[dropped:])
+        and np.array_equal(held.values, whole.values[dropped:])
+        and np.array_equal(held.utc_offsets, whole.utc_offsets[dropped:])
+    )
