@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vitalmend.models.queries import DAY_MS, HISTORY_MS, HOUR_MS, MINUTE_MS, Trace
+from vitalmend.stream.history.folding import folded, unfolded
 from vitalmend.stream.history.points import (
     CADENCE_BITS,
     CADENCE_SHIFT,
@@ -36,6 +37,8 @@ CHUNK_MS = 3 * HOUR_MS
 # A longer silence starts a new history, so that any history's span fits in 32 bits.
 LONGEST_SILENCE_MS = 2 * HISTORY_MS
 
+_FEWEST_RECENT = 16  # points before the time from which a folded history must stay readable
+_WORTH_FOLDING = 128  # points
 _USUAL_SAMPLES_A_MINUTE = 12
 _MOST_ASIDE_BYTES = 250_000
 
@@ -57,9 +60,13 @@ class History:
     the rest of each time finer than a millisecond. Both are sorted by time, like `points`.
     `aside` holds the readings that are not on the trace, and the details of a fast feed's recent
     and eventful minutes.
+
+    Once it is folded, `points` holds only the newest, and all methods see only those.
     """
 
     __slots__ = (
+        "_past",
+        "_past_points",
         "aside",
         "base",
         "intervals",
@@ -74,6 +81,8 @@ class History:
 
     def __init__(self, scale: int) -> None:
         self.points = array("Q")
+        self._past = b""  # the older points, compressed
+        self._past_points: bytes | None = b""  # what that holds; None while they are folded away
         self.intervals = array("Q")
         self.microseconds = array("Q")
         self.aside: SampleLog | None = None
@@ -83,6 +92,24 @@ class History:
         self.trimmed = False  # the stream's first reading is no longer here
         self.sealed = NEVER  # points up to this time are stored in chunks
         self.touched: set[int] | None = None  # chunks that differ from what is stored
+
+    def fold(self, keep_from: int) -> None:
+        """Compress the points from well before that time, which are most of a stream's memory."""
+        if (known := self._past_points) is None:
+            return
+        points, foldable = self.points, self.find(keep_from) - _FEWEST_RECENT
+        if foldable < _WORTH_FOLDING:
+            self._past = self._past_points = b""
+            return
+        count = len(known) // points.itemsize
+        if not (0 <= foldable - count < _WORTH_FOLDING and points.tobytes().startswith(known)):
+            count, self._past = foldable, folded(points[:foldable].tobytes())
+        self.points, self._past_points = points[count:], None
+
+    def unfold(self) -> None:
+        if self._past_points is None:
+            self._past_points = unfolded(self._past)
+            self.points[:0] = array("Q", self._past_points)  # in place: callers may hold it
 
     def time_at(self, index: int) -> int:
         return (self.points[index] >> TIME_SHIFT) + self.base
@@ -224,10 +251,10 @@ class History:
         """A point, ready for `points`."""
         if not self.points:
             self.base = time - HISTORY_MS - DAY_MS
-        elif time < self.base:
-            self._rebase(time - DAY_MS)
-        elif time - self.base > LOW_HALF:
-            self._rebase(min(self.time_at(0), time - HISTORY_MS - DAY_MS))
+        elif not 0 <= time - self.base <= LOW_HALF:
+            self.unfold()
+            earliest = min(self.time_at(0), time - HISTORY_MS - DAY_MS)
+            self._rebase(time - DAY_MS if time < self.base else earliest)
         quarters = (utc_offset + 967) // 15
         return (
             time - self.base << TIME_SHIFT

@@ -32,7 +32,7 @@ def last_reading(
     stream: Stream, source: int | None = None, until: int = FOREVER
 ) -> LastReading | None:
     """The newest reading up to `until`: that of `source` if it has a recent one, else of any."""
-    history = stream.history
+    history = stream.history_since(min(until, stream.newest) - _TREND_SPAN_MS)
     last = history.reading_from(history.find(until + 1) - 1, -1)
     if last is None:
         return None
@@ -100,8 +100,8 @@ def episode_alert(
             alert.parent_id = f"{prefix}/{rule.parent}/{episode.parent_born}"
         if episode.end != FOREVER:
             alert.end, alert.end_reason = moment(episode.end), END_REASONS[episode.end_reason]
-        if stream.history.sources:
-            alert.source = stream.history.sources.name(episode.source)
+        if stream.recent.sources:
+            alert.source = stream.recent.sources.name(episode.source)
     return _finished(alert, episode.paged_at, last)
 
 

@@ -163,7 +163,9 @@ class Engine:
         """Returns what timers last published, which a crash may have kept from going out."""
         streams = self._registry.restore(subject, parts)
         repeats = [alert for stream in streams for alert in stream.outbox or ()]
-        return self._apply_settings(streams, Output(alerts=repeats))
+        out = self._apply_settings(streams, Output(alerts=repeats))
+        self._registry.fold()
+        return out
 
     def _apply_settings(self, streams: list[Stream], out: Output) -> Output:
         for stream in streams:

@@ -52,12 +52,11 @@ class FollowUp:
         episodes, rules = stream.episodes, stream.policy.rules
         calm = not kind and rules.calm_from <= level <= rules.calm_to
         if calm and not episodes.runs and episodes.runs is not None and not episodes.open:
-            stream.history.points[-1] |= QUIET
+            stream.recent.points[-1] |= QUIET
         else:
             foreseen = partial(self._foreseen, stream)
-            self._publish(
-                stream, episodes.follow_append(stream.history, rules, stream.newest, foreseen)
-            )
+            history = stream.history if episodes.runs is None else stream.recent
+            self._publish(stream, episodes.follow_append(history, rules, stream.newest, foreseen))
         if stream.notices or stream.outbox:
             self._outlast_notices(stream)
         if stream.newest >= stream.due:
@@ -163,7 +162,7 @@ class FollowUp:
             if kind in CLEARS_AFTER_MS:
                 is_over = stream.latest >= notice.seen + CLEARS_AFTER_MS[kind]
             elif kind == "sensor_stuck":
-                is_over = in_unit(stream.history.level_at(-1), stream.unit) != notice.last_value
+                is_over = in_unit(stream.recent.level_at(-1), stream.unit) != notice.last_value
             else:
                 is_over = kind == "no_data" and silence.silence_is_over(stream, self._now)
             if is_over:

@@ -53,7 +53,7 @@ class Forecasting:
         self._asking: set[Stream] = set()
 
     def ask(self, stream: Stream) -> None:
-        history, rules, time = stream.history, stream.policy.rules, stream.newest
+        history, rules, time = stream.recent, stream.policy.rules, stream.newest
         is_low = bool(stream.episodes.open) and any(
             rules.rules[one.rule].low for one in stream.episodes.open
         )

@@ -132,7 +132,7 @@ class Ingest:
             if not reading.recorded and (now - time > PROMPT_MS or stream.rhythm):
                 self._hear(stream, time, now)
             stream.heard_at, stream.timed_by_arrival = now, reading.recorded
-        history = stream.history
+        history = stream.recent
         point = history.pack(time, level, kind, cadence, utc_offset)
         history.points.append(point | DECLARED if declared else point)
         stream.newest = stream.latest = time
@@ -252,6 +252,6 @@ def _is_late(stream: Stream, time: int) -> bool:
     """Whether a reading lies among those that the history holds, or in a fast feed's minute."""
     if time <= stream.latest:
         return True
-    points = stream.history.points
+    points = stream.recent.points
     in_minute = time // MINUTE_MS == stream.latest // MINUTE_MS
     return in_minute and bool(points) and points[-1] & KIND == AVERAGED

@@ -126,10 +126,7 @@ def _may_be_over(stream: Stream, age: int) -> bool:
     if stream.rhythm is None or not stream.rhythm.brought_older_than(stream.latest):
         return False
     rules, soonest_end = stream.policy.rules, stream.cadence * MINUTE_MS
-    if (
-        stream.history.points
-        and not rules.calm_from <= stream.history.level_at(-1) <= rules.calm_to
-    ):
+    if stream.recent.points and not rules.calm_from <= stream.recent.level_at(-1) <= rules.calm_to:
         soonest_end = max(soonest_end, min(rule.recovery_minutes for rule in rules.rules) * 50_000)
     return age >= soonest_end
 

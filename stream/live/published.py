@@ -54,12 +54,12 @@ def _open_episodes(stream: Stream) -> list[Alert]:
 
 
 def latest_level(stream: Stream) -> float | None:
-    return stream.history.level_at(-1) if stream.history.points else None
+    return stream.recent.level_at(-1) if stream.recent.points else None
 
 
 def trend(stream: Stream) -> float | None:
     """The trace's change per minute in the default unit, as alerts give it."""
-    last = last_reading(stream, stream.history.source_at(stream.newest))
+    last = last_reading(stream, stream.recent.source_at(stream.newest))
     return last.trend if last else None
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from vitalmend.stream.config import EngineConfig
 from vitalmend.stream.live import snapshot
 from vitalmend.stream.live.policy import Policy, policy_for
-from vitalmend.stream.live.state import Stream
+from vitalmend.stream.live.state import Pending, Stream
 from vitalmend.stream.readings import UnusableError
 from vitalmend.stream.signals import SIGNALS, signal_named
 from vitalmend.stream.subjects import SubjectSettings
@@ -18,7 +18,7 @@ class Registry:
         self.settings: dict[str, SubjectSettings] = {}
         self._config = config
         self._usual_policy = {name: policy_for(SIGNALS[name], config, None) for name in SIGNALS}
-        self._unsaved: list[Stream] = []
+        self._pending = Pending([], [])
         self._deleted: dict[str, dict[str, bytes | None]] = {}
 
     def __iter__(self) -> Iterator[Stream]:
@@ -70,12 +70,18 @@ class Registry:
 
     def take_changes(self) -> dict[str, dict[str, bytes | None]]:
         changes, self._deleted = self._deleted, {}
-        for stream in self._unsaved:
+        for stream in self._pending.unsaved:
             own = self.streams.get(stream.subject)
             if own and own.get(stream.signal) is stream:
                 snapshot.write_changes(stream, changes.setdefault(stream.subject, {}))
-        self._unsaved.clear()
+        self._pending.unsaved.clear()
+        self.fold()
         return changes
+
+    def fold(self) -> None:
+        for stream in self._pending.unfolded:
+            stream.fold()
+        self._pending.unfolded.clear()
 
     def _policy(self, subject: str, signal: str) -> Policy:
         own = self.settings.get(subject)
@@ -93,7 +99,7 @@ class Registry:
             stream.mark_changed()
 
     def _new(self, subject: str, signal: str, now: int | None) -> Stream:
-        return Stream(subject, self._policy(subject, signal), now, self._unsaved)
+        return Stream(subject, self._policy(subject, signal), now, self._pending)
 
     def _add(self, stream: Stream) -> Stream:
         self.streams.setdefault(stream.subject, {})[stream.signal] = stream

@@ -28,7 +28,7 @@ def tolerated_ms(stream: Stream) -> int:
 
 def silence_due(stream: Stream, now: int) -> int:
     """By the clock, when `no_data` is next to be raised or brought up to date."""
-    if not stream.policy.expects_data or not stream.history.points:
+    if not stream.policy.expects_data or not stream.recent.points:
         return FOREVER
     began = _silence_began(stream)
     if stream.open_notice("no_data") is None:

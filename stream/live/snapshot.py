@@ -51,7 +51,7 @@ class NewerFormatError(StateError):
 
 def write_changes(stream: Stream, parts: dict[str, bytes | None]) -> None:
     """Add the parts that changed since the last call. None deletes one."""
-    history = stream.history
+    history = stream.recent
     if len(history.points) > _LONGEST_TAIL and history.time_at(-_LONGEST_TAIL - 1) > history.sealed:
         # Where there are readings aside, the newest point may be a minute that is still changing.
         sealed = history.time_at(-2) if history.aside else stream.newest
@@ -197,7 +197,7 @@ def _stretch(history: History, start: int, stop: int) -> Stretch:
 
 
 def _head(stream: Stream) -> bytes:
-    history = stream.history
+    history = stream.recent
     head = Head(
         stream.applied,
         stream.revision - stream.applied,
@@ -217,7 +217,8 @@ def _head(stream: Stream) -> bytes:
 
 
 def _chunk(stream: Stream, chunks: range, closing: list[int]) -> bytes | None:
-    history, start, stop = stream.history, chunks.start * CHUNK_MS, chunks.stop * CHUNK_MS
+    start, stop = chunks.start * CHUNK_MS, chunks.stop * CHUNK_MS
+    history = stream.history_since(start)
     closed = stream.episodes.rows_in(chunks, closing)
     points = _stretch(history, start, max(min(stop, history.sealed + 1), start))
     if not points[1] and not points[4] and not closed:
@@ -226,7 +227,7 @@ def _chunk(stream: Stream, chunks: range, closing: list[int]) -> bytes | None:
 
 
 def _notes(stream: Stream) -> bytes:
-    episodes, sources = stream.episodes, stream.history.sources
+    episodes, sources = stream.episodes, stream.recent.sources
     notes = Notes(
         stream.notices,
         stream.outbox,

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from functools import cache
 from itertools import pairwise
+from typing import NamedTuple
 
 import msgspec
 
-from vitalmend.models.queries import HOUR_MS, DayCache
+from vitalmend.models.queries import FORECAST_HISTORY_MS, HOUR_MS, DayCache
 from vitalmend.stream.history.cadence import OPENING, STEADY, looks_like
 from vitalmend.stream.history.copies import CLUSTER_REACH_MS
 from vitalmend.stream.history.log import History
@@ -51,15 +52,23 @@ class Outlook(msgspec.Struct, array_like=True, gc=False):
     percent_low: bytes  # by GAP_MINUTES
 
 
+class Pending(NamedTuple):
+    """Streams add themselves to these, for their registry to see to after a batch."""
+
+    unsaved: list["Stream"]  # they differ from what is stored
+    unfolded: list["Stream"]
+
+
 class Stream:
     """Its revision, and what is yet to be stored, change only through its own methods."""
 
     __slots__ = (
         "_applied",
         "_changed",
+        "_is_unfolded",
         "_notes_changed",
+        "_pending",
         "_revision",
-        "_unsaved",
         "behind",
         "cache",
         "cadence",
@@ -67,7 +76,6 @@ class Stream:
         "episodes",
         "forecast_at",
         "heard_at",
-        "history",
         "horizons",
         "latest",
         "newest",
@@ -77,6 +85,7 @@ class Stream:
         "page_waits_since",
         "policy",
         "provisional",
+        "recent",
         "rhythm",
         "signal",
         "source",
@@ -88,15 +97,13 @@ class Stream:
         "wake_at",
     )
 
-    def __init__(
-        self, subject: str, policy: Policy, now: int | None, unsaved: list["Stream"]
-    ) -> None:
-        """The stream adds itself to `unsaved` whenever it comes to differ from what is stored."""
+    def __init__(self, subject: str, policy: Policy, now: int | None, pending: Pending) -> None:
         self.subject = subject
         self.signal = policy.signal.name
         self.policy = policy
         self.unit = policy.signal.unit  # of the newest reading; fills and alerts use it
-        self.history = History(policy.signal.steps_per_unit)
+        # The history, perhaps folded: good for the last six hours and all that is not sealed.
+        self.recent = History(policy.signal.steps_per_unit)
         self.episodes = EpisodeTracker()
         self.heard_at = now  # when the latest reading arrived
         self.timed_by_arrival = False  # silence counts from then, and not from the reading's time
@@ -109,8 +116,8 @@ class Stream:
         self._applied = self._revision = -1
 
         # The rest is not stored.
-        self._changed = self._notes_changed = False
-        self._unsaved = unsaved
+        self._changed = self._notes_changed = self._is_unfolded = False
+        self._pending = pending
         self.split_days: tuple[int, ...] = ()  # those stored chunk by chunk
         self.cache: DayCache | None = None
         self.horizons = b""  # of the forecast at `forecast_at`, packed
@@ -125,6 +132,26 @@ class Stream:
         self.behind: tuple[int, int] | None = None  # time and arrival of a reading from the past
 
     @property
+    def history(self) -> History:
+        """All of it, until the engine next gives its changes."""
+        if not self._is_unfolded:
+            self._is_unfolded = True
+            self._pending.unfolded.append(self)
+            self.recent.unfold()
+        return self.recent
+
+    def history_since(self, time: int) -> History:
+        """It is unfolded only if it must be, to reach back that far."""
+        recent = self.recent
+        return recent if recent.points and recent.time_at(0) < time else self.history
+
+    def fold(self) -> None:
+        """Unless the next reading is likely to need the whole history again."""
+        self._is_unfolded = False
+        keep_from = min(self.newest - FORECAST_HISTORY_MS, self.recent.sealed)
+        self.recent.fold(NEVER if self.steady == _NEVER_STEADY else keep_from)
+
+    @property
     def applied(self) -> int:
         """The position of the last input."""
         return self._applied
@@ -135,7 +162,7 @@ class Stream:
 
     @property
     def utc_offset(self) -> int:
-        return utc_offset_of(self.history.points[-1]) if self.history.points else 0
+        return utc_offset_of(self.recent.points[-1]) if self.recent.points else 0
 
     @property
     def in_other_unit(self) -> bool:
@@ -148,7 +175,7 @@ class Stream:
         return not history.trimmed and len(history.points) - len(history.intervals) <= 2 * OPENING
 
     def samples(self, start: int, stop: int) -> list[Sample]:
-        return self.history.samples(start, stop, self.unit, self.in_other_unit)
+        return self.history_since(start).samples(start, stop, self.unit, self.in_other_unit)
 
     def known_before_gap(self) -> int:
         """The time of the trace's last reading but one."""
@@ -175,7 +202,7 @@ class Stream:
     def mark_changed(self) -> None:
         if not self._changed:
             self._changed = True
-            self._unsaved.append(self)
+            self._pending.unsaved.append(self)
 
     def mark_notes_changed(self) -> None:
         """The notes are what changes seldom: notices, the outbox, sources and the checkpoint."""
@@ -186,7 +213,7 @@ class Stream:
         """Returns whether the notes had changed."""
         notes = self._notes_changed
         self._changed = self._notes_changed = False
-        if (sources := self.history.sources) and sources.changed:
+        if (sources := self.recent.sources) and sources.changed:
             notes, sources.changed = True, False
         return notes
 
