@@ -69,7 +69,7 @@ def extent(week: Trace, cadence_minutes: int) -> tuple[int, float]:
 
 def to_grids(weeks: Sequence[Trace]) -> Grids:
     """Each week is binned alone: its arrays then stay in the CPU's cache, as a batch's do not."""
-    totals, counts = np.empty((2, len(weeks), 1 + GRID_SLOTS), np.float32)
+    levels = np.empty((len(weeks), GRID_SLOTS), np.float32)
     ends = np.empty(len(weeks), np.int64)
     for row, week in enumerate(weeks):
         slots = week.utc_offsets.astype(np.int64)
@@ -82,10 +82,12 @@ def to_grids(weeks: Sequence[Trace]) -> Grids:
         # Bin 0 takes what travel to the east has pushed off the grid.
         slots -= start - 1
         np.maximum(slots, 0, out=slots)
-        totals[row] = np.bincount(slots, week.values, 1 + GRID_SLOTS)
-        counts[row] = np.bincount(slots, None, 1 + GRID_SLOTS)
+        totals = np.bincount(slots, week.values, GRID_SLOTS + 1)
+        counts = np.bincount(slots, None, GRID_SLOTS + 1)
+        levels[row] = totals[1:]
+        levels[row] /= np.maximum(counts[1:], 1).astype(np.float32)
         ends[row] = newest - start + 1
-    return Grids(totals[:, 1:] / np.maximum(counts[:, 1:], 1), ends)
+    return Grids(levels, ends)
 
 
 def to_days(grids: Grids) -> Days:
