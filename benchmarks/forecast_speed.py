@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 import numpy as np
 
+from vitalmend.models.forecast.habits import habits_of
 from vitalmend.models.forecast.runner import GlucoseForecaster
 from vitalmend.models.queries import (
     DAY_MS,
@@ -33,12 +34,14 @@ def microseconds(work: Callable[[], object], items: int) -> str:
 
 
 def separate_histories(trace: Trace, count: int) -> ForecastQueries:
-    """As the engine asks: each query brings its own readings."""
+    """As the engine asks: each query brings its own readings and habits."""
     newest = np.linspace(1000, len(trace.times) - 1, count).astype(np.intp)
     oldest = trace.times.searchsorted(trace.times[newest] - FORECAST_HISTORY_MS)
     places = np.concatenate([np.arange(a, b + 1) for a, b in zip(oldest, newest, strict=True)])
     ends = np.cumsum(newest - oldest + 1)
-    own = after_readings(trace, newest, 70)._replace(starts=np.r_[0, ends[:-1]], ends=ends)
+    shared = after_readings(trace, newest, 70)
+    habits, rows = habits_of(shared)
+    own = shared._replace(starts=np.r_[0, ends[:-1]], ends=ends, habits=habits[rows])
     return own._replace(times=trace.times[places], values=trace.values[places])
 
 
@@ -55,6 +58,9 @@ def main(data: Path) -> None:
     for name, queries in batches.items():
         cost = microseconds(lambda: forecaster.forecast(queries), len(queries.ends))  # noqa: B023
         click.echo(f"A forecast, in {name}: {cost}")
+
+    daily = after_readings(trace, np.arange(6 * 288, len(trace.times), 288), 70)
+    click.echo(f"A day's habits: {microseconds(lambda: habits_of(daily), len(daily.ends))}")
 
     points, rules = as_points(series), rules_for("glucose")
     days, starts = np.unique(series.times // DAY_MS, return_index=True)

@@ -80,6 +80,7 @@ class Embedder(Protocol):
 
 
 FORECAST_HISTORY_MS = 6 * HOUR_MS
+HABIT_DAYS = 6  # whole days of UTC; with today, they lie within HISTORY_MS
 # Minutes after a query's newest reading.
 HORIZONS = (15, 30, 60)
 ONSET_MINUTES = (5, 10, 15, 20, 30, 45, 60)
@@ -90,7 +91,8 @@ class ForecastQueries(NamedTuple):
     """Query `i` asks what follows the glucose readings `starts[i]:ends[i]`, at least one.
 
     These are real readings, oldest first, and queries may share them. Those more than
-    `FORECAST_HISTORY_MS` older than the query's newest are ignored.
+    `FORECAST_HISTORY_MS` older than the query's newest count only towards the person's habits, so
+    a caller that brings `habits` can leave them out.
     """
 
     times: NDArray[np.int64]  # UTC milliseconds, strictly rising within a query
@@ -99,6 +101,7 @@ class ForecastQueries(NamedTuple):
     ends: NDArray[np.intp]
     utc_offsets: NDArray[np.integer]  # minutes, per query: that of its newest reading
     thresholds: NDArray[np.floating]  # mg/dL, per query: that of `hypo_l1`
+    habits: NDArray[np.int8] | None = None  # a row per query, from `forecast.habits.habits_before`
 
 
 class Forecasts(NamedTuple):

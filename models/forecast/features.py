@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from vitalmend.models.forecast.habits import habits_at, habits_of
 from vitalmend.models.queries import DAY_MS, FORECAST_HISTORY_MS, MINUTE_MS, ForecastQueries
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # Minutes before the newest reading, oldest first.
 LAGS = np.r_[360:180:-30, 180:120:-20, 120:60:-10, 60:-1:-5]
@@ -25,6 +26,7 @@ class Grid(NamedTuple):
     levels: Floats  # at LAGS, interpolated; before the first reading, that reading
     density: Floats  # the measured share of the time between two lags
     clock: Floats  # the local time, as a share of the day
+    habits: Floats  # what the days before say of the person, and of this time of day
     threshold: Floats
 
 
@@ -33,6 +35,7 @@ class Timeline:
 
     def __init__(self, queries: ForecastQueries) -> None:
         self._queries = queries
+        self._habits, self._habit_rows = habits_of(queries)
         # Time may step back between two queries' readings, where any length will do.
         steps = np.empty(len(queries.times))
         steps[:1] = 0
@@ -52,10 +55,12 @@ class Timeline:
         used = slice(oldest.min(), newest.max() + 1)
         places = np.maximum(now[:, None] - _LAGS_MS, axis[oldest, None])
         curves = np.interp(places, axis[used], self._curves[used])
-        local = queries.times[newest] + queries.utc_offsets[rows].astype(np.int64) * MINUTE_MS
+        times = queries.times[newest]
+        local = times + queries.utc_offsets[rows].astype(np.int64) * MINUTE_MS
         return Grid(
             curves.real.astype(np.float32),
             (np.diff(curves.imag) / _SPANS_MS).astype(np.float32),
             (local % DAY_MS / DAY_MS).astype(np.float32),
+            habits_at(self._habits, self._habit_rows[rows], times),
             queries.thresholds[rows].astype(np.float32),
         )

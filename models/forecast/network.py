@@ -1,4 +1,4 @@
-"""The forecaster's network: a small perceptron over the grid of lags.
+"""The forecaster's network: a small perceptron over the grid of lags and the person's habits.
 
 Each chance is the distribution function of a level, read at the subject's threshold. So one model
 serves every threshold, and a higher threshold never gives a lower chance.
@@ -12,14 +12,14 @@ import torch
 from torch import Tensor, nn
 
 from vitalmend.models.forecast.features import LAGS
+from vitalmend.models.forecast.habits import HABITS_READ, TYPICAL_LEVEL
 from vitalmend.models.queries import GAP_MINUTES, HORIZONS, ONSET_MINUTES
 
 _LEADS = (*ONSET_MINUTES, *GAP_MINUTES)
 _FINE = int((LAGS < 60).sum())  # the steps of five minutes
-_FEATURES = 3 * len(LAGS) - 2 + 9
+_FEATURES = 3 * len(LAGS) - 2 + 9 + HABITS_READ
 _LEVELS = 3 * len(HORIZONS)
 _MIXTURE = 5  # two logistics' centres and sharpnesses, and the first one's weight
-_TYPICAL_LEVEL = 130.0
 
 
 def _typical_change(minutes: object) -> Tensor:
@@ -43,16 +43,16 @@ class Network(nn.Module):
             self.register_buffer(f"{name}_scale", _typical_change(minutes), persistent=False)
 
     def forward(
-        self, levels: Tensor, density: Tensor, clock: Tensor, threshold: Tensor
+        self, levels: Tensor, density: Tensor, clock: Tensor, habits: Tensor, threshold: Tensor
     ) -> tuple[Tensor, ...]:
         """The value, lower and upper bounds, and the chances of an onset and of being below."""
-        hidden, newest = self.encode(levels, density, clock), levels[:, -1:]
+        hidden, newest = self.encode(levels, density, clock, habits), levels[:, -1:]
         chances = self.chance_under(self.chances(hidden), newest, threshold[:, None])
         widths = [len(ONSET_MINUTES), len(GAP_MINUTES)]
         return *self.interval(hidden, newest), *torch.split(chances, widths, dim=1)
 
-    def encode(self, levels: Tensor, density: Tensor, clock: Tensor) -> Tensor:
-        logs = (levels / _TYPICAL_LEVEL).log()
+    def encode(self, levels: Tensor, density: Tensor, clock: Tensor, habits: Tensor) -> Tensor:
+        logs = (levels / TYPICAL_LEVEL).log()
         steps = (logs[:, 1:] - logs[:, :-1]) / self.step_scale
         bends = steps[:, 1 - _FINE :] - steps[:, -_FINE:-1]
         angle = 2 * math.pi * clock[:, None]
@@ -69,6 +69,7 @@ class Network(nn.Module):
             steps.abs().mean(1, keepdim=True),
             (bends.abs().mean(1, keepdim=True) + 0.05).log() + 1,  # how noisy the sensor is
             (6 * logs[:, -1:] + 3).tanh(),  # a closer view of the levels near a low
+            habits,
         ]
         hidden: Tensor = self.layers[0](torch.cat(features, dim=1)).relu()
         for layer in self.layers[1:]:

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from vitalmend.models.queries import DAY_MS, HISTORY_MS, HOUR_MS, MINUTE_MS, Trace
+from vitalmend.models.queries import DAY_MS, HABIT_DAYS, HISTORY_MS, HOUR_MS, MINUTE_MS, Trace
 from vitalmend.stream.history.folding import folded, unfolded
 from vitalmend.stream.history.points import (
     CADENCE_BITS,
@@ -69,6 +69,8 @@ class History:
         "_past_points",
         "aside",
         "base",
+        "habits",
+        "habits_day",
         "intervals",
         "microseconds",
         "points",
@@ -92,6 +94,9 @@ class History:
         self.trimmed = False  # the stream's first reading is no longer here
         self.sealed = NEVER  # points up to this time are stored in chunks
         self.touched: set[int] | None = None  # chunks that differ from what is stored
+        # The forecaster's summary of the days before `habits_day`, which is NEVER once they change.
+        self.habits: bytes | bytearray = b""
+        self.habits_day = NEVER
 
     def fold(self, keep_from: int) -> None:
         """Compress the points from well before that time, which are most of a stream's memory."""
@@ -268,6 +273,7 @@ class History:
         time = (point >> TIME_SHIFT) + self.base
         index = self.find(time)
         self.points.insert(index, point)
+        self._outdate_habits(time, time + 1)
         if microseconds:
             self._annotate(self.microseconds, time, microseconds)
         self.touch(time)
@@ -278,6 +284,7 @@ class History:
 
     def remove(self, start: int, stop: int) -> None:
         """Remove the points from time `start` up to `stop`."""
+        self._outdate_habits(start, stop)
         for chunk in self.chunks(start, min(stop, self.sealed + 1)):
             self.touch_chunk(chunk * CHUNK_MS)
         for log in (self.points, self.intervals, self.microseconds):
@@ -334,6 +341,10 @@ class History:
 
     def trace(self) -> Trace:
         return readings_in(self.points, self.scale, self.base)[1]
+
+    def _outdate_habits(self, start: int, stop: int) -> None:
+        if start // DAY_MS < self.habits_day and stop > (self.habits_day - HABIT_DAYS) * DAY_MS:
+            self.habits_day = NEVER
 
     def _annotate(self, log: "array[int]", time: int, payload: int) -> None:
         log.insert(self.find(time, log), time - self.base << TIME_SHIFT | payload)

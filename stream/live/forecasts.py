@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vitalmend.models.queries import (
+    DAY_MS,
     FORECAST_HISTORY_MS,
     HORIZONS,
     MINUTE_MS,
@@ -21,6 +22,7 @@ from vitalmend.models.queries import (
 from vitalmend.stream.clinical import low_soon
 from vitalmend.stream.gaps.inference import Inference
 from vitalmend.stream.history.points import readings_in
+from vitalmend.stream.live.habits import HabitRenewals
 from vitalmend.stream.live.notices import end_notice, raise_notice
 from vitalmend.stream.live.paging import Pager
 from vitalmend.stream.live.state import Notice, Outlook, Stream
@@ -42,6 +44,7 @@ class _Question(msgspec.Struct, gc=False):
     is_low: bool  # an episode is open
     points: bytes
     base: int
+    habits: bytes | bytearray
 
 
 class Forecasting:
@@ -51,12 +54,15 @@ class Forecasting:
         self._warn_over = warn_over
         self._questions: list[_Question] = []
         self._asking: set[Stream] = set()
+        self._renewals = HabitRenewals()
 
     def ask(self, stream: Stream) -> None:
         history, rules, time = stream.recent, stream.policy.rules, stream.newest
         is_low = bool(stream.episodes.open) and any(
             rules.rules[one.rule].low for one in stream.episodes.open
         )
+        if history.habits_day != time // DAY_MS:
+            self._renewals.renew(stream.history, time // DAY_MS)
         points = history.newest_points(FORECAST_HISTORY_MS, stream.cadence)
         self._questions.append(
             _Question(
@@ -69,6 +75,7 @@ class Forecasting:
                 is_low,
                 points,
                 history.base,
+                history.habits,
             )
         )
         self._asking.add(stream)
@@ -84,6 +91,7 @@ class Forecasting:
         questions, self._questions, self._asking = self._questions, [], set()
         if not questions:
             return
+        self._renewals.finish()
         queries = _queries(questions)
         if (answer := self._inference.forecast(queries)) is None:
             return
@@ -156,7 +164,9 @@ def _queries(questions: list[_Question]) -> ForecastQueries:
     starts = np.concatenate([[0], ends[:-1]])
     thresholds = np.array([question.threshold for question in questions])
     offsets = trace.utc_offsets[ends - 1]
-    return ForecastQueries(trace.times, trace.values, starts, ends, offsets, thresholds)
+    joined = np.frombuffer(b"".join([question.habits for question in questions]), np.int8)
+    habits = joined.reshape(len(questions), -1)
+    return ForecastQueries(trace.times, trace.values, starts, ends, offsets, thresholds, habits)
 
 
 def _figures(forecasts: Forecasts) -> NDArray[np.float64]:

@@ -15,6 +15,7 @@ from tests.forecast.recordings import (
     trace_of,
     wandering,
 )
+from vitalmend.models.forecast.habits import habits_of
 from vitalmend.models.forecast.runner import MODEL_FILE, GlucoseForecaster
 from vitalmend.models.queries import FORECAST_HISTORY_MS, ForecastQueries, after_readings
 from vitalmend.models.runtime import SHIPPED, ModelError
@@ -30,13 +31,14 @@ def test_a_fall_is_told_from_a_flat_line(forecaster):
     assert abs(flat.value[0, 0] - 150) < 5
 
 
-def test_an_answer_rests_on_its_own_recent_readings_alone(forecaster):
+def test_an_answer_rests_on_its_own_recent_readings_and_habits_alone(forecaster):
     """Whole recordings share one array, and the engine joins a slice from each stream."""
     trace = kept(wandering(1, days=4), np.random.default_rng(0).random(4 * 288) < 0.8)
     newest = np.array([700, 0, 3, 400, len(trace.times) - 1])
     oldest = trace.times.searchsorted(trace.times[newest] - FORECAST_HISTORY_MS)
     places = np.concatenate([np.arange(a, b + 1) for a, b in zip(oldest, newest, strict=True)])
     ends = np.cumsum(newest - oldest + 1)
+    habits, rows = habits_of(after_readings(trace, newest, 70))
     joined = ForecastQueries(
         trace.times[places],
         trace.values[places],
@@ -44,6 +46,7 @@ def test_an_answer_rests_on_its_own_recent_readings_alone(forecaster):
         ends,
         trace.utc_offsets[newest],
         np.full(len(newest), 70),
+        habits[rows],
     )
     for live, whole in zip(forecaster.forecast(joined), at_each(forecaster, trace), strict=True):
         np.testing.assert_allclose(live, whole[newest], rtol=1e-4, atol=1e-6)
@@ -62,7 +65,7 @@ def test_a_low_under_way_counts(forecaster):
 
 
 def test_a_one_minute_sensor_is_read_as_a_five_minute_one(forecaster):
-    dense = wandering(3, cadence=1)
+    dense = wandering(3, days=1, cadence=1)  # its habits would be the means of more readings
     every_fifth = at_each(forecaster, kept(dense, slice(None, None, 5)))
     np.testing.assert_allclose(at_each(forecaster, dense).value[::5], every_fifth.value, rtol=1e-4)
 

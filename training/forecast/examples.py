@@ -11,7 +11,7 @@ from vitalmend.models.queries import GAP_MINUTES, MINUTE_MS, Trace, after_readin
 from vitalmend.training.forecast.outcomes import levels_after, lowest_held
 from vitalmend.training.forecast.recipe import Recipe
 
-_PIECE = 1500  # readings that share one made-up sensor
+_PIECE = 5000  # readings that share one made-up sensor; each piece starts with no habits
 _THINNED_SHARE = 0.1
 _GAPPED_SHARE = 0.25
 _SENSOR_RANGE = (39, 401)
@@ -27,14 +27,26 @@ class Examples(NamedTuple):
     levels: Floats
     density: Floats
     clock: Floats
+    habits: Floats
     lowest: Floats  # by ONSET_MINUTES
     later: Floats  # by GAP_MINUTES
 
 
-def draw(recordings: Sequence[Readings], recipe: Recipe, random: np.random.Generator) -> Examples:
-    """One pass over the recordings, in their order."""
-    pieces = (piece for readings in recordings for piece in _pieces(readings, random))
-    drawn = [_examples(_as_other_sensor(piece, recipe, random), random) for piece in pieces]
+Cohorts = Sequence[Sequence[Readings]]
+
+
+def draw(cohorts: Cohorts, recipe: Recipe, random: np.random.Generator) -> Examples:
+    """About as many examples as there are readings.
+
+    A cohort's share goes by the root of its size, so that the largest does not make up the whole.
+    """
+    sizes = np.array([sum(len(readings.cadences) for readings in cohort) for cohort in cohorts])
+    passes = sizes.sum() / np.sqrt(sizes).sum() / np.sqrt(sizes)
+    drawn = []
+    for cohort, times in zip(cohorts, passes, strict=True):
+        pieces = [piece for readings in cohort for piece in _pieces(readings, random)]
+        for place in np.resize(random.permutation(len(pieces)), round(times * len(pieces)) or 1):
+            drawn.append(_examples(_as_other_sensor(pieces[place], recipe, random), random))
     return Examples(*map(np.concatenate, zip(*drawn, strict=True)))
 
 
@@ -76,7 +88,7 @@ def _examples(readings: Readings, random: np.random.Generator) -> Examples:
         kept[1:] = ~_lost(readings.trace.times, random)[1:]
     trace = _part(readings, kept).trace
     grid = Timeline(after_readings(trace, np.arange(len(trace.times)), 0)).grid()
-    return Examples(grid.levels, grid.density, grid.clock, lowest[kept], later[kept])
+    return Examples(grid.levels, grid.density, grid.clock, grid.habits, lowest[kept], later[kept])
 
 
 def _lost(times: NDArray[np.int64], random: np.random.Generator) -> NDArray[np.bool_]:

@@ -11,7 +11,7 @@ class Recipe:
     seed: int = 0
     steps: int = 8_000
     batch: int = 1024
-    width: int = 128
+    width: int = 96
     depth: int = 3
     learning_rate: float = 3e-3
     weight_decay: float = 0.1

@@ -1,6 +1,7 @@
 """`vitalmend train forecast`: from recordings to a model file and its card."""
 
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -9,6 +10,7 @@ import torch
 from tqdm import tqdm
 
 from vitalmend.models.forecast.features import FORMAT_VERSION, LAGS, Grid
+from vitalmend.models.forecast.habits import HABITS_READ
 from vitalmend.models.forecast.network import Network
 from vitalmend.models.forecast.runner import KIND, MODEL_FILE, GlucoseForecaster
 from vitalmend.models.queries import Forecasts
@@ -20,8 +22,9 @@ from vitalmend.training.people import Record
 from vitalmend.training.weights import load_weights, save_model, to_onnx
 
 _SUMMARY = (
-    "Forecasts the next hour of glucose from the last six hours of readings and the local time. "
-    "`vitalmend evaluate forecast` scores it, and docs/forecasts.md has its figures."
+    "Forecasts the next hour of glucose from the last six hours of readings, the local time and "
+    "the person's habits over the six days before. `vitalmend evaluate forecast` scores it, and "
+    "docs/forecasts.md has its figures."
 )
 _LIMITS = """\
 - It is not a medical device. Never dose insulin by a forecast.
@@ -41,8 +44,11 @@ def train(
     network = new_network(recipe)
     if start:
         load_weights(network, start)
-    recordings = [Readings(record.series.trace(), record.series.cadences) for record in records]
-    for _ in tqdm(fit(network, recordings, recipe, device), "forecast", recipe.steps, disable=None):
+    cohorts = defaultdict(list)
+    for record in records:
+        cohorts[record.cohort].append(Readings(record.series.trace(), record.series.cadences))
+    losses = fit(network, list(cohorts.values()), recipe, device)
+    for _ in tqdm(losses, "forecast", recipe.steps, disable=None):
         pass
     origin = GlucoseForecaster(model_dir=start.parent).model_name if start else None
     return save(network, records, recipe, out, origin)
@@ -56,7 +62,8 @@ def save(
     origin: str | None = None,
 ) -> Path:
     path = out / MODEL_FILE
-    example = (torch.ones(2, len(LAGS)), torch.ones(2, len(LAGS) - 1), *torch.ones(2, 2))
+    shapes: list[list[int]] = [[len(LAGS)], [len(LAGS) - 1], [], [HABITS_READ], []]
+    example = [torch.ones(2, *shape) for shape in shapes]
     axes = {name: {0: "queries"} for name in Grid._fields + Forecasts._fields}
     model = to_onnx(network, dict(zip(Grid._fields, example, strict=True)), Forecasts._fields, axes)
     own = {"kind": KIND, "format_version": str(FORMAT_VERSION)}

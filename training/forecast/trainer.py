@@ -10,7 +10,7 @@ from torch import Tensor
 
 from vitalmend.models.forecast.network import Network
 from vitalmend.models.queries import GAP_MINUTES, HORIZONS
-from vitalmend.training.forecast.examples import Readings, draw
+from vitalmend.training.forecast.examples import Cohorts, draw
 from vitalmend.training.forecast.recipe import USUAL_THRESHOLD, Recipe
 
 _TYPICAL_ERRORS = (13.0, 22.0, 35.0)  # mg/dL, by HORIZONS
@@ -23,16 +23,14 @@ def new_network(recipe: Recipe) -> Network:
     return Network(recipe.width, recipe.depth)
 
 
-def fit(
-    network: Network, recordings: Sequence[Readings], recipe: Recipe, device: str = "cpu"
-) -> Iterator[float]:
+def fit(network: Network, cohorts: Cohorts, recipe: Recipe, device: str = "cpu") -> Iterator[float]:
     """Train `network` in place, and yield each step's loss."""
     torch.manual_seed(recipe.seed)
     network.to(device).train()
     optimiser = torch.optim.AdamW(
         network.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
     )
-    batches = _batches(recordings, recipe, device)
+    batches = _batches(cohorts, recipe, device)
     for step, batch in zip(range(recipe.steps), batches, strict=False):
         done = (step + 1) / recipe.steps
         rate = min(done / _WARM_UP, 1) * (1 + math.cos(math.pi * step / recipe.steps)) / 2
@@ -46,18 +44,18 @@ def fit(
     network.cpu().eval()
 
 
-def _batches(recordings: Sequence[Readings], recipe: Recipe, device: str) -> Iterator[list[Tensor]]:
+def _batches(cohorts: Cohorts, recipe: Recipe, device: str) -> Iterator[list[Tensor]]:
     for epoch in count():
         random = np.random.default_rng([recipe.seed, epoch])
-        columns = [torch.from_numpy(each).to(device) for each in draw(recordings, recipe, random)]
+        columns = [torch.from_numpy(each).to(device) for each in draw(cohorts, recipe, random)]
         order = torch.from_numpy(random.permutation(len(columns[0]))).to(device)
         for rows in order.tensor_split(max(len(order) // recipe.batch, 1)):
             yield [column.index_select(0, rows) for column in columns]
 
 
 def _loss(network: Network, batch: Sequence[Tensor], recipe: Recipe) -> Tensor:
-    levels, density, clock, lowest, later = batch
-    hidden, newest = network.encode(levels, density, clock), levels[:, -1:]
+    levels, density, clock, habits, lowest, later = batch
+    hidden, newest = network.encode(levels, density, clock, habits), levels[:, -1:]
 
     truth = later[:, _AT_HORIZONS]
     weight = truth.isfinite() / truth.new_tensor(_TYPICAL_ERRORS)
