@@ -1,6 +1,7 @@
 """Finds episodes, one point at a time. The live engine and the reports both use this."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 import msgspec
 import numpy as np
@@ -208,7 +209,7 @@ def _extend(run: Run, rule: Rule, point: Point) -> None:
         if point.extremes:
             level = round(point.extremes[not rule.low], 2)
     duration, extreme = _duration(run, point), run.extreme
-    needed = _at_least(rule.minutes * MINUTE_MS + rule.longer, point)
+    needed = _at_least(rule.minutes * MINUTE_MS + rule.longer, point.cadence, point.elapsed)
     if run.window is not None:
         run.window.append((point.time, duration, level, chance))
         _slide(run, rule, point)
@@ -290,18 +291,20 @@ def _recovers(run: Run, rule: Rule, point: Point) -> bool:
     if not run.recovered_ms:
         run.recovery_start = point.time
     run.recovered_ms += duration
-    return run.recovered_ms >= _at_least(rule.recovery_minutes * MINUTE_MS, point)
+    needed = _at_least(rule.recovery_minutes * MINUTE_MS, point.cadence, point.elapsed)
+    return run.recovered_ms >= needed
 
 
-def _at_least(duration: int, point: Point) -> int:
+@lru_cache(maxsize=1024)
+def _at_least(duration: int, cadence: int, elapsed: int) -> int:
     """`duration` in whole readings, less an allowance for jitter.
 
     Readings that come faster than the cadence count as they come, so no alert waits for it.
     """
-    step = point.cadence * MINUTE_MS
-    if point.elapsed >= step * 4 // 5:
+    step = cadence * MINUTE_MS
+    if elapsed >= step * 4 // 5:
         duration += -duration % step
-    return duration - min(min(step, point.elapsed) * 2 // 5, 3 * MINUTE_MS)
+    return duration - min(min(step, elapsed) * 2 // 5, 3 * MINUTE_MS)
 
 
 def _end(run: Run, end: int, time: int, reason: EndReason) -> Run:
