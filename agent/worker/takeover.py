@@ -15,7 +15,7 @@ from vitalmend.agent.host import steps
 from vitalmend.agent.kafka.clients import SetupError
 from vitalmend.agent.kafka.outbox import Outbox, Record, home_partition
 from vitalmend.agent.kafka.settings import KafkaSettings
-from vitalmend.agent.kafka.state_log import CLAIM, Parts, StateReader
+from vitalmend.agent.kafka.state_log import CLAIM, Checkpoint, Parts, StateReader
 from vitalmend.agent.worker.partition import Partition
 from vitalmend.agent.worker.survey import Survey
 from vitalmend.stream.live.engine import Engine
@@ -34,6 +34,7 @@ class Claim:
     number: int
     epoch: int
     reader: StateReader
+    checkpoint: Checkpoint
     state: range  # the offsets of the state log that were read
     readings: range  # the offsets that the input topic has
     committed: int | None = None
@@ -109,8 +110,8 @@ class Takeover:
             committed = await self._member.committed(self._place("readings", number))
             first = await self._survey.offset("readings", number, end=False)
             readings = range(first, await self._survey.offset("readings", number, end=True))
-        claim = Claim(number, epoch, reader, range(state_start, end), readings, committed)
-        checkpoint = reader.checkpoint
+        checkpoint, state = reader.checkpoint, range(state_start, end)
+        claim = Claim(number, epoch, reader, checkpoint, state, readings, committed)
         if committed is None and checkpoint.witness and checkpoint.group == self._settings.group:
             claim.same_input = await self._still_has(claim, *checkpoint.witness)
         return claim
@@ -141,7 +142,7 @@ class Takeover:
 
     def restore(self, engine: Engine, claim: Claim) -> Restored:
         """Load the subjects. It runs on the engine's thread."""
-        checkpoint, state_start = claim.reader.checkpoint, claim.state.start
+        checkpoint, state_start = claim.checkpoint, claim.state.start
         subjects, writer, tidying = claim.reader.finish(claim.epoch)
         names = list(subjects)
         try:
@@ -187,7 +188,7 @@ class Takeover:
         if claim.committed is not None:
             return claim.committed
         if claim.same_input:  # Kafka drops the offsets of a group that is empty for seven days
-            return claim.reader.checkpoint.position
+            return claim.checkpoint.position
         if held >= span.start:  # deleting a topic also deletes the offsets committed for it
             raise SetupError(
                 f"{state} holds histories, but the group {settings.group} has no offset for "
