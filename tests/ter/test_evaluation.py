@@ -99,7 +99,22 @@ def test_a_single_recording_is_scored(data, tmp_path):
     result = evaluate(tmp_path / "me.csv", "--section", "unlabelled", "--out", tmp_path)
     assert result.exit_code == 0, result.output
     rows = table(tmp_path, "unlabelled-everyone")
-    assert np.isfinite([row[-3:] for row in rows.values()]).all()
+    assert "15 days" in result.stdout
+    errors, drifts = np.hsplit(np.array([row[-3:] for row in rows.values()]), [1])
+    assert len(np.unique(errors)) == len(rows)
+    assert errors[0] < 300
+    assert drifts.max() < 1000
+
+
+@pytest.mark.parametrize(
+    ("column", "days", "cause"),
+    [("glucose", 1, "needs a whole day to fit on"), ("heart_rate", 5, "has no glucose")],
+)
+def test_a_recording_that_cannot_be_scored_names_the_cause(data, tmp_path, column, days, cause):
+    readings = pl.read_parquet(data / "ward.parquet").head(288 * days)
+    readings.rename({"glucose": column}).write_csv(tmp_path / "me.csv")
+    with pytest.raises(InputError, match=cause):
+        evaluate(tmp_path / "me.csv")
 
 
 def test_several_models_are_chosen_among_by_nested_selection(data, tmp_path):

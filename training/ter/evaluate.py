@@ -97,15 +97,17 @@ class Evaluation:
         for split, fitted, scored in self._comparisons():
             fit_weeks, weeks = map(unlabelled.weeks, (fitted, scored))
             fit_days, days = map(unlabelled.days, (fitted, scored))
-            if split == _EVERYONE:
-                fit_days, days = unlabelled.halves(days)
-            if not (fit_days.queries and days.queries):
-                raise InputError(f"{self._data} has too few whole days of glucose to score {split}")
+            earlier, later = unlabelled.halves(days) if split == _EVERYONE else (fit_days, days)
+            if not (earlier.queries and later.queries):
+                raise InputError(
+                    f"{self._data} has too little glucose for the `{split}` table, which needs a "
+                    "whole day to fit on and another to score"
+                )
             rows = {
                 name: [
                     *unlabelled.next_week(method, fit_weeks, weeks),
                     *unlabelled.same_person(method, weeks),
-                    unlabelled.transfer_error(method, fit_days, days),
+                    unlabelled.transfer_error(method, earlier, later),
                     *unlabelled.drift(method, days),
                 ]
                 for name, method in self._methods.items()

@@ -28,6 +28,8 @@ OUTCOMES = ("time below range", "time above range", "CV")
 _ENOUGH_COVERAGE = 0.7
 _RETRIEVED_WEEKS = 8  # a person's first ones, so that long recordings do not fill the gallery
 _SCORED_DAYS = 10  # likewise
+_FEWEST_SCORED_DAYS = 60  # in all: of under six records, each gives more
+_ROUNDING = 1e-4  # of a coordinate's size: one that varies by less is constant
 
 
 class Windows(NamedTuple):
@@ -65,7 +67,7 @@ def weeks(records: Sequence[Record]) -> Windows:
 
 
 def days(records: Sequence[Record]) -> Windows:
-    return windows(records, DAY_MS, _SCORED_DAYS)
+    return windows(records, DAY_MS, max(_SCORED_DAYS, _FEWEST_SCORED_DAYS // max(len(records), 1)))
 
 
 def halves(whole: Windows) -> tuple[Windows, Windows]:
@@ -128,10 +130,12 @@ def same_person(method: Method, scored: Windows) -> list[float]:
 
 def transfer_error(method: Method, fit: Windows, scored: Windows, episodes: int = 50) -> float:
     """The training loss, with each reader fitted on `fit` people and judged on `scored` people."""
-    known = raw_evidence(fit.queries)
-    vectors, targets = torch.from_numpy(method(fit.queries)), torch.from_numpy(z_scores(known))
-    unseen = torch.from_numpy(method(scored.queries))
-    truth = torch.from_numpy(z_scores(raw_evidence(scored.queries), known))
+    if len(fit.queries) < 2:
+        return np.nan
+    vectors, unseen = (torch.from_numpy(method(part.queries)) for part in (fit, scored))
+    # Both parts set the units: a few fitted days alone may not vary at all in a target.
+    evidence = torch.from_numpy(z_scores(raw_evidence(fit.queries + scored.queries)))
+    targets, truth = evidence.tensor_split([len(vectors)])
     _, first, owners = np.unique(fit.people, return_index=True, return_inverse=True)
     people, random = People(owners, cohort_weights(fit.cohorts[first])), np.random.default_rng(0)
     drawn = (people.fitted_group(random) for _ in range(episodes))
@@ -147,7 +151,8 @@ def drift(method: Method, scored: Windows) -> list[float]:
     """
     random = np.random.default_rng(0)
     vectors = method(scored.queries)
-    scale = np.where(np.ptp(vectors, axis=0) > 0, vectors.std(axis=0), np.inf)
+    spread = vectors.std(axis=0)
+    scale = np.where(spread > _ROUNDING * (1 + np.abs(vectors).max(axis=0)), spread, np.inf)
     first, second = random.integers(len(vectors), size=(2, 20_000))
     alone = len(set(scored.people)) == 1
     apart = first != second if alone else scored.people[first] != scored.people[second]

@@ -12,6 +12,7 @@ from vitalmend.agent.arguments import (
 )
 from vitalmend.agent.settings.files import FileSettings
 from vitalmend.agent.settings.flags import with_settings
+from vitalmend.stream.readings import InputError
 
 # Spelt out, so that `--help` needs neither torch nor scikit-learn.
 _SECTIONS = ("unlabelled", "tasks", "history", "budget", "meals", "speed")
@@ -74,6 +75,8 @@ def evaluate_ter(
     candidates = open_candidates(model_dirs)
     chosen = choose_sections(data, sections)
     records = load_records(data, ["glucose"], SPLITS, settings.read)
+    if not records:
+        raise InputError(f"{data} has no glucose readings")
     with tempfile.TemporaryDirectory() as scratch:
         folder = out or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
