@@ -15,6 +15,8 @@ HOURS = 24
 HARMONICS = 4
 
 RHYTHM = 4 * HARMONICS  # level and rise, against each harmonic's cosine and sine
+EDGES = (69.99, 79.99, 180.0)  # mg/dL; a reading of 70 or 80 itself is not low
+MOMENTS = 2 + len(EDGES)  # the readings' mean and mean square, and their share over each edge
 
 _THRESHOLDS = 16
 _PATCH_CELLS = 3 * CELLS // HOURS
@@ -39,8 +41,8 @@ class Size:
 
     @property
     def record(self) -> int:
-        """A day's record is its code, its rhythm, and the share of it that was seen."""
-        return self.code + RHYTHM + 1
+        """A day's record is its code, its rhythm, its moments, and the share that was seen."""
+        return self.code + RHYTHM + MOMENTS + 1
 
 
 def to_log_scale(levels: Tensor) -> Tensor:
@@ -58,6 +60,16 @@ def split_cells(levels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     means = (values @ ones) / counts.clamp(min=1.0)
     departures = (values - means @ ones.T) * mask
     return means.squeeze(2), counts.squeeze(2).sign(), departures
+
+
+def _moments(levels: Tensor) -> Tensor:
+    """Unlike a code's values, these can be averaged over days to give the week's own."""
+    edges = levels.new_tensor([0, *EDGES])[:, None]
+    counts = (levels[:, None] > edges).to(levels.dtype).sum(2)
+    read, over = torch.split(counts, [1, len(EDGES)], dim=1)
+    hundreds = levels / 100
+    sums = [hundreds.sum(1, keepdim=True), (hundreds * hundreds).sum(1, keepdim=True), over]
+    return torch.cat(sums, dim=1) / read.clamp(min=1.0)
 
 
 def _three_hour_patches(cells: Tensor) -> Tensor:
@@ -129,8 +141,8 @@ class DailyEncoder(nn.Module):
         patches = self._pool_patches(centred, seen, level, clocks)
         shape = self.shape(torch.cat([patches, physical, level_waves], dim=1))
         detail = (weights[:, None] @ self.detail(30 * departures).relu()).squeeze(1)
-        parts = [shape, self.scale(physical), detail, level_waves, rise_waves, seen_cells / CELLS]
-        return torch.cat(parts, dim=1)
+        parts = [shape, self.scale(physical), detail, level_waves, rise_waves, _moments(levels)]
+        return torch.cat([*parts, seen_cells / CELLS], dim=1)
 
     def _against_clock(self, cells: Tensor, clocks: Tensor) -> Tensor:
         """Sums against each harmonic's cosine and sine, turned from the day's start to midnight."""

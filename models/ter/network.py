@@ -5,14 +5,16 @@ import math
 import torch
 from torch import Tensor, nn
 
-from vitalmend.models.ter.daily import HARMONICS, RHYTHM, DailyEncoder, Size
+from vitalmend.models.ter.daily import EDGES, HARMONICS, MOMENTS, RHYTHM, DailyEncoder, Size
 from vitalmend.models.ter.features import DAYS
 
 FORECASTS, SUMMARY, TRAITS = 3, 7, 16
+BURDEN = 2 + 2 * len(EDGES)
 
 _HIDDEN = -1e4  # an attention score that softmax turns into exactly nothing
 _MEMORY_WIDTH = 16
 _DECAY_DAYS = (1.0, 3.0, 7.0)
+_TRAIT_GAIN = 0.2  # traits start small, and grow only as far as they help
 
 
 def _zeroed(layer: nn.Linear) -> nn.Linear:
@@ -103,43 +105,43 @@ class ClockMemory(nn.Module):
 
 def split_records(records: Tensor, shares: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The days' codes, rhythms and support."""
-    codes, rhythms, seen = torch.split(records, [records.shape[2] - RHYTHM - 1, RHYTHM, 1], dim=2)
+    widths = [RHYTHM, MOMENTS, 1]
+    codes, rhythms, _, seen = torch.split(records, [records.shape[2] - sum(widths), *widths], dim=2)
     return codes, rhythms, seen.squeeze(2) * shares
+
+
+def _burden(moments: Tensor) -> Tensor:
+    """The mean, the CV, and the shares beyond each edge with their square roots."""
+    mean, square, not_low, high = torch.split(moments, [1, 1, len(EDGES) - 1, 1], dim=1)
+    cv = ((square - mean * mean).relu() + 1e-3).sqrt() / mean.clamp(min=0.1)
+    beyond = torch.cat([1 - not_low, high], dim=1)
+    return torch.cat([mean, cv, beyond, (beyond + 1e-3).sqrt()], dim=1)
 
 
 class Outlet(nn.Module):
     """Adds to the state what evidence alone does not teach: the week to come, and who this is.
 
-    Every direction in which people differ is one more for a small study's probe to overfit. So the
-    finer traits pass through a learnt gate, and count only where they are needed.
+    `project` is fitted in closed form. It picks a few directions out of a description, because
+    the trained layers would learn the people by heart if they could read all of it.
     """
 
-    def __init__(self, code: int, scale: int) -> None:
+    def __init__(self, code: int) -> None:
         super().__init__()
-        self._parts = [code, scale, SUMMARY, TRAITS]
-        self.project = nn.Linear(2 * code + RHYTHM, sum(self._parts)).requires_grad_(False)
-        # It reads the mean day's scale alone: given the shape too, it learns people by heart.
-        self.forecast = nn.Sequential(nn.Linear(scale, 32), nn.SiLU(), nn.Linear(32, FORECASTS))
-        self.gate = nn.Sequential(
-            nn.Linear(FORECASTS + SUMMARY + 1, 32), nn.SiLU(), nn.Linear(32, 1)
-        )
+        self._parts = [code, FORECASTS, SUMMARY, TRAITS]
+        self.project = nn.Linear(2 * code + RHYTHM + BURDEN, sum(self._parts)).requires_grad_(False)
         self.from_state = _zeroed(nn.Linear(code + FORECASTS + SUMMARY, code))
         self.from_traits = nn.Linear(TRAITS, code, bias=False)
 
     def parts(self, descriptions: Tensor) -> tuple[Tensor, ...]:
-        """The state, the mean day's scale, the summary and the traits, all standardised."""
+        """The state, the forecasts, the summary and the traits, all standardised."""
         return torch.split(self.project(descriptions), self._parts, dim=1)
 
-    def forward(self, descriptions: Tensor, days: Tensor) -> Tensor:
-        state, scale, summary, traits = self.parts(descriptions)
-        return self.mix(state, self.forecast(scale), summary, traits, days)
+    def forward(self, descriptions: Tensor) -> Tensor:
+        return self.mix(*self.parts(descriptions))
 
-    def mix(
-        self, state: Tensor, forecasts: Tensor, summary: Tensor, traits: Tensor, days: Tensor
-    ) -> Tensor:
-        gate = torch.sigmoid(self.gate(torch.cat([forecasts, summary, days / 3 - 1], dim=1)) - 2)
+    def mix(self, state: Tensor, forecasts: Tensor, summary: Tensor, traits: Tensor) -> Tensor:
         update = self.from_state(torch.cat([state, forecasts, summary], dim=1))
-        vectors: Tensor = state + update + self.from_traits(gate * traits)
+        vectors: Tensor = state + update + self.from_traits(_TRAIT_GAIN * traits)
         return vectors
 
 
@@ -150,17 +152,19 @@ class Ter(nn.Module):
         self.daily = DailyEncoder(size)
         self.context = Context(size.code)
         self.memory = ClockMemory(size.code)
-        self.outlet = Outlet(size.code, size.scale) if with_outlet else None
+        self.outlet = Outlet(size.code) if with_outlet else None
 
-    def describe(self, records: Tensor, shares: Tensor, ages: Tensor) -> tuple[Tensor, Tensor]:
-        """(histories, DAYS, record) to the outlet's inputs.
+    def describe(self, records: Tensor, shares: Tensor, ages: Tensor) -> Tensor:
+        """(histories, DAYS, record) to the outlet's input.
 
-        A description is the state that stages B and C train, then the mean day's code and rhythm.
+        A description is the state that stages B and C train, the mean day's code and rhythm, and
+        the whole history's burden.
         """
         codes, rhythms, support = split_records(records, shares)
         state = self.context(codes, support, ages) + self.memory(rhythms, support, ages)
-        descriptions = torch.cat([state, _pool(support, records)[:, :-1]], dim=1)
-        return descriptions, support.sum(1, keepdim=True)
+        widths = [self.size.code + RHYTHM, MOMENTS, 1]
+        usual, moments, _ = torch.split(_pool(support, records), widths, dim=1)
+        return torch.cat([state, usual, _burden(moments)], dim=1)
 
     def forward(
         self,
@@ -177,6 +181,6 @@ class Ter(nn.Module):
         """
         fresh = self.daily(levels, clocks)
         records = nn.functional.embedding(rows, torch.cat([known, fresh]))
-        descriptions, days = self.describe(records, shares, ages)
+        descriptions = self.describe(records, shares, ages)
         states = descriptions[:, : self.size.code]
-        return self.outlet(descriptions, days) if self.outlet else states.clone(), fresh, states
+        return self.outlet(descriptions) if self.outlet else states.clone(), fresh, states

@@ -5,7 +5,7 @@ import pytest
 
 from vitalmend.models.ter.features import GRID_SLOTS, Grids
 from vitalmend.training.ter import daily_evidence, evidence
-from vitalmend.training.ter.forecast import burden
+from vitalmend.training.ter.directions import burden
 
 
 def day_of(levels, clock=0.0, cadence=5):

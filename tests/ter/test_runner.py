@@ -118,7 +118,7 @@ def test_an_hourly_update_encodes_two_days_and_the_cache_changes_no_vector(embed
         cached = vector(embedder, part(trace, slice(end)), cache=cache)
         encoded.append(embedder.days_encoded - before)
         assert cached == same(vector(embedder, part(trace, slice(end))))
-        assert 0 < len(cache.content) < 2000
+        assert 0 < len(cache.content) < 2048
     assert sorted(encoded) == [2] * 22 + [3, 8]  # the first time, and once after midnight
 
 
@@ -139,7 +139,7 @@ def test_one_cache_may_serve_many_queries_of_a_batch(embedder, simulate):
     answers = embedder.embed([EmbeddingQuery(history, 5, cache) for history in traces])
     for history, answer in zip(traces, answers, strict=True):
         assert answer.vector == same(vector(embedder, history))
-    assert len(cache.content) < 2000
+    assert len(cache.content) < 2048
 
 
 def test_another_models_cache_is_not_used(embedder, simulate, tmp_path):

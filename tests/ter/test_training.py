@@ -11,7 +11,7 @@ from vitalmend.agent.cli import main
 from vitalmend.models.queries import EmbeddingQuery
 from vitalmend.models.runtime import SHIPPED
 from vitalmend.models.ter import features
-from vitalmend.models.ter.network import Ter, split_records
+from vitalmend.models.ter.network import BURDEN, Ter, split_records
 from vitalmend.models.ter.runner import MODEL_FILE, TerEmbedder
 from vitalmend.stream.readings import InputError
 from vitalmend.training.people import load_training_records
@@ -40,12 +40,19 @@ def run(records, tmp_path_factory):
 
 def random_days(count, earlier):
     """Records, shares and ages of histories with `earlier` whole days before the latest."""
-    records = torch.randn(count, features.DAYS, RECORD, generator=torch.Generator().manual_seed(0))
+    records = torch.rand(count, features.DAYS, RECORD, generator=torch.Generator().manual_seed(0))
     records[:, :, -1] = (torch.arange(features.DAYS) <= earlier).float()
     return records, torch.ones(count, features.DAYS), torch.arange(8.0).expand(count, -1)
 
 
-@pytest.mark.parametrize("stage", ["daily", "context", "forecast", "outlet"])
+@torch.no_grad()
+def described(network, traces):
+    levels, clocks, shares, ages = map(torch.tensor, features.to_days(features.to_grids(traces)))
+    records = network.daily(levels.flatten(0, 1), clocks.flatten()).unflatten(0, clocks.shape)
+    return network.describe(records, shares, ages)
+
+
+@pytest.mark.parametrize("stage", ["daily", "context", "outlet"])
 def test_a_short_run_learns(run, stage):
     losses = run[2][stage]
     assert np.mean(losses[-30:]) < 0.95 * np.mean(losses[:10])
@@ -56,16 +63,13 @@ def test_onnx_agrees_with_torch(run, simulate):
     shapes = [(7, 5), (2.4, 15), (0.3, 1), (0.001, 5)]
     traces = [simulate(50 + n, *shape) for n, shape in enumerate(shapes)]
     answers = TerEmbedder(model_dir=out).embed([EmbeddingQuery(trace, 5) for trace in traces])
-    levels, clocks, shares, ages = map(torch.tensor, features.to_days(features.to_grids(traces)))
-    with torch.no_grad():
-        records = network.daily(levels.flatten(0, 1), clocks.flatten()).unflatten(0, clocks.shape)
-        expected = network.outlet(*network.describe(records, shares, ages)).numpy()
+    expected = network.outlet(described(network, traces)).detach().numpy()
     assert np.stack([answer.vector for answer in answers]) == pytest.approx(expected, abs=2e-3)
 
 
 def test_with_no_history_the_daily_code_comes_out_unchanged(run):
     records, shares, ages = random_days(5, earlier=0)
-    assert torch.equal(run[0].describe(records, shares, ages)[0][:, :CODE], records[:, 0, :CODE])
+    assert torch.equal(run[0].describe(records, shares, ages)[:, :CODE], records[:, 0, :CODE])
 
 
 def test_the_memory_is_active_from_three_days(run):
@@ -79,9 +83,9 @@ def test_the_memory_is_active_from_three_days(run):
 
 def test_absent_days_are_masked_before_attention_and_pooling(run):
     records, shares, ages = random_days(5, earlier=3)
-    before = run[0].describe(records, shares, ages)[0]
+    before = run[0].describe(records, shares, ages)
     records[:, 4:, :-1] *= -7
-    assert torch.equal(run[0].describe(records, shares, ages)[0], before)
+    assert torch.equal(run[0].describe(records, shares, ages), before)
 
 
 def test_the_periods_of_a_pair_never_overlap(simulate):
@@ -157,3 +161,14 @@ def test_adapting_keeps_the_model_that_is_better_on_held_out_people(data, tmp_pa
     assert after == pytest.approx(before, rel=0.3)
     kept = tmp_path / "checkpoints" / "adapted" if after < before else SHIPPED
     assert (tmp_path / MODEL_FILE).read_bytes() == (kept / MODEL_FILE).read_bytes()
+
+
+def test_a_description_ends_with_the_burden_of_the_measured_readings(run, simulate):
+    trace = simulate(3, days=6.5)
+    trace = trace._make(column[np.r_[:200, 600 : len(column)]] for column in trace)
+    values = 120 * np.exp(0.5 * (trace.values - trace.values.mean()) / trace.values.std())
+    burden = described(run[0], [trace._replace(values=values)])[0, -BURDEN:].numpy()
+    shares = [(values < 70).mean(), (values < 80).mean(), (values > 180).mean()]
+    assert min(shares) > 0.03
+    expected = [values.mean() / 100, values.std() / values.mean(), *shares]
+    assert burden[:5] == pytest.approx(expected, abs=0.015)

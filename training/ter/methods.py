@@ -6,7 +6,6 @@ import numpy as np
 
 from vitalmend.models.queries import HISTORY_MS, EmbeddingQuery
 from vitalmend.models.ter import features
-from vitalmend.models.ter.daily import RHYTHM
 from vitalmend.models.ter.features import DAY_SLOTS, Floats
 from vitalmend.models.ter.runner import TerEmbedder
 from vitalmend.training.people import Record
@@ -47,8 +46,9 @@ def mean_max(embedder: TerEmbedder) -> Method:
     """The model's own day codes, pooled with no context and no memory."""
 
     def pool(days: features.Days) -> Floats:
-        records = embedder.inspect(days)[0]
-        codes, support = records[:, :, : -RHYTHM - 1], records[:, :, -1:] * days.shares[:, :, None]
+        records, states = embedder.inspect(days)
+        codes = records[:, :, : states.shape[1]]
+        support = records[:, :, -1:] * days.shares[:, :, None]
         whole = support >= support.max(axis=1, keepdims=True) / 2
         mean = (codes * support).sum(axis=1) / support.sum(axis=1)
         return np.concatenate([mean, codes.max(axis=1, where=whole, initial=-np.inf)], axis=1)

@@ -32,18 +32,17 @@ _WEIGHTS = {"evidence": 1.0, "forecast": 1.5}  # the recipe has the other two
 
 class OutletStage:
     def __init__(
-        self, network: Ter, histories: Histories, recipe: Recipe, descriptions: Tensor, days: Tensor
+        self, network: Ter, histories: Histories, recipe: Recipe, descriptions: Tensor
     ) -> None:
-        """`descriptions` and `days` hold every dense view, then every sparse one."""
+        """`descriptions` holds every dense view, then every sparse one."""
         outlet = network.outlet
         assert outlet is not None
         self._weights = _WEIGHTS | {"view": recipe.view_weight, "person": recipe.person_weight}
         self._outlet, self._histories, self._count = outlet, histories, len(histories.owners)
-        state, scale, summary, traits = outlet.parts(descriptions)
-        self._forecasts = outlet.forecast(scale).detach()
-        self._inputs = state, self._forecasts, summary, traits, days
+        state, self._forecasts, summary, traits = outlet.parts(descriptions)
+        self._inputs = state, self._forecasts, summary, traits
         self._targets = on_device(network, history_targets(histories, recipe))
-        self.trained = nn.ModuleList([outlet.gate, outlet.from_state, outlet.from_traits])
+        self.trained = nn.ModuleList([outlet.from_state, outlet.from_traits])
 
         weeks, calm = histories.whole_weeks, histories.calm
         everyone = np.ones_like(calm)

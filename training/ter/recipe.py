@@ -14,7 +14,7 @@ class Recipe:
 
     seed: int = 0
     steps: int = 6960  # of each of the paper's stages; 0 leaves the encoder untrained
-    outlet_steps: int = 2400  # 0 for no outlet; its forecast takes three times as many
+    outlet_steps: int = 2400  # 0 for no outlet
     pairs: int = 12_000  # of histories, drawn once
     reader: Literal["fresh", "persistent"] = "fresh"
     learning_rate: float = 3e-3

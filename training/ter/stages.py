@@ -25,10 +25,9 @@ class Stage(Protocol):
     def loss(self, random: np.random.Generator) -> Tensor: ...
 
 
-def z_scores(values: Floats, reference: Floats | None = None) -> Floats:
+def z_scores(values: Floats) -> Floats:
     """Held to 6 SDs, since one very rare event would otherwise be most of an episode's loss."""
-    reference = values if reference is None else reference
-    centre, scale = reference.mean(axis=0, dtype=float), reference.std(axis=0, dtype=float)
+    centre, scale = values.mean(axis=0, dtype=float), values.std(axis=0, dtype=float)
     scores: Floats = ((values - centre) / np.maximum(scale, 1e-3)).clip(-6, 6).astype(np.float32)
     return scores
 
@@ -108,11 +107,9 @@ class Encoded:
         self.records, self.shares, self.ages = map(torch.cat, zip(*parts, strict=True))
 
     @torch.no_grad()
-    def describe(self, network: Ter) -> tuple[Tensor, Tensor]:
+    def describe(self, network: Ter) -> Tensor:
         parts = (torch.split(tensor, _CHUNK) for tensor in (self.records, self.shares, self.ages))
-        described = [network.describe(*chunk) for chunk in zip(*parts, strict=True)]
-        descriptions, days = map(torch.cat, zip(*described, strict=True))
-        return descriptions, days
+        return torch.cat([network.describe(*chunk) for chunk in zip(*parts, strict=True)])
 
 
 @torch.no_grad()

@@ -19,7 +19,6 @@ from vitalmend.training.people import Record
 from vitalmend.training.ter.card import write_ter_card
 from vitalmend.training.ter.directions import fit_directions
 from vitalmend.training.ter.export import export
-from vitalmend.training.ter.forecast import ForecastStage
 from vitalmend.training.ter.histories import draw_histories, usable
 from vitalmend.training.ter.outlet import OutletStage
 from vitalmend.training.ter.recipe import Recipe
@@ -69,14 +68,14 @@ def train(
         stage = HistoryStage(network, histories, encoded, recipe, memory=name == "memory")
         run.fit(name, stage, recipe.steps)
     if network.outlet:
-        descriptions, days = encoded.describe(network)
+        descriptions = encoded.describe(network)
         if not start:  # the layers after it are trained on these very directions
             described = descriptions.double().cpu().numpy()
-            weight, bias = map(torch.from_numpy, fit_directions(described, histories, recipe.size))
+            directions = fit_directions(described, histories, recipe.size.code)
+            weight, bias = map(torch.from_numpy, directions)
             network.outlet.project.load_state_dict({"weight": weight, "bias": bias})
-        steps = recipe.outlet_steps
-        run.fit("forecast", ForecastStage(network, histories, descriptions), 3 * steps)
-        run.fit("outlet", OutletStage(network, histories, recipe, descriptions, days), steps)
+        mixing = OutletStage(network, histories, recipe, descriptions)
+        run.fit("outlet", mixing, recipe.outlet_steps)
     export(network, out / MODEL_FILE, {"recipe": json.dumps(asdict(recipe))})
     write_ter_card(out, network, recipe, records, start)
     return network
