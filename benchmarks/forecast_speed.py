@@ -7,15 +7,10 @@ from pathlib import Path
 import click
 import numpy as np
 
+from vitalmend.models.durations import DAY_MS
 from vitalmend.models.forecast.habits import habits_of
 from vitalmend.models.forecast.runner import GlucoseForecaster
-from vitalmend.models.queries import (
-    DAY_MS,
-    FORECAST_HISTORY_MS,
-    ForecastQueries,
-    Trace,
-    after_readings,
-)
+from vitalmend.models.queries import FORECAST_HISTORY_MS, ForecastQueries, Trace, after_readings
 from vitalmend.stream.clinical.burden import summarise
 from vitalmend.stream.clinical.intervals import intervals
 from vitalmend.stream.clinical.rules import rules_for

@@ -11,8 +11,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 import vitalmend
+from vitalmend.models.durations import DAY_MS
 from vitalmend.models.forecast.runner import GlucoseForecaster
-from vitalmend.models.queries import DAY_MS, Trace
+from vitalmend.models.queries import Trace
 from vitalmend.stream.clinical.low_soon import DEFAULT_CHANCE
 from vitalmend.training.forecast.alarms import tally
 from vitalmend.training.forecast.evaluate import KINDS

@@ -21,7 +21,7 @@ from msgspec.structs import replace
 
 from benchmarks.alert_rates import pages_of, print_table
 from vitalmend.agent.settings.engine import EngineSettings
-from vitalmend.models.queries import HOUR_MS, MINUTE_MS
+from vitalmend.models.durations import HOUR_MS, MINUTE_MS
 from vitalmend.stream.live.engine import Engine
 from vitalmend.stream.messages import Alert
 from vitalmend.stream.readings import Arrival, Reading, position_of

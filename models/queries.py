@@ -7,9 +7,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-MINUTE_MS = 60_000
-HOUR_MS = 60 * MINUTE_MS
-DAY_MS = 24 * HOUR_MS
+from vitalmend.models.durations import DAY_MS, HOUR_MS
+
 HISTORY_MS = 7 * DAY_MS
 
 

@@ -4,7 +4,8 @@ import zlib
 
 import numpy as np
 
-from vitalmend.models.queries import DAY_MS, MINUTE_MS, Embedded
+from vitalmend.models.durations import DAY_MS, MINUTE_MS
+from vitalmend.models.queries import Embedded
 from vitalmend.stream.messages import SCHEMA_VERSION, Embedding
 from vitalmend.stream.time import moment
 

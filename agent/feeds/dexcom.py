@@ -11,6 +11,7 @@ from pydexcom.errors import AccountError, ArgumentError, DexcomError, SessionErr
 
 from vitalmend.agent.blocking import in_own_thread, mute_logs
 from vitalmend.agent.feeds.polling import Record, SourceError
+from vitalmend.models.durations import DAY_MS
 from vitalmend.stream.inputs.payloads.entries import at_offset, dexcom_reading, epoch_time
 from vitalmend.stream.readings import Reading, UnusableError
 from vitalmend.stream.signals import MG_DL
@@ -55,7 +56,7 @@ class _Client(Dexcom):
 
 
 class DexcomShare:
-    span_ms = 2 * 86_400_000
+    span_ms = 2 * DAY_MS
 
     def __init__(self, account: str, password: str, region: str, url: str | None = None) -> None:
         mute_logs("pydexcom")

@@ -4,11 +4,12 @@ import msgspec
 
 from vitalmend.agent.feeds.nightscout_site import Entry, Site, date_of
 from vitalmend.agent.feeds.polling import Record
+from vitalmend.models.durations import HOUR_MS
 from vitalmend.stream.inputs.payloads.entries import NotAReadingError
 from vitalmend.stream.inputs.payloads.nightscout import entry_reading, places_in_mmol
 from vitalmend.stream.readings import Reading
 
-RECENT_MS = 3 * 3_600_000  # read again at every poll: sensors backfill this much on their own
+RECENT_MS = 3 * HOUR_MS  # read again at every poll: sensors backfill this much on their own
 
 
 class Nightscout:

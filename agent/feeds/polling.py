@@ -17,6 +17,7 @@ import msgspec
 
 from vitalmend.agent.feeds.sink import Payload, Position, Sink
 from vitalmend.agent.host.clock import clock_ms
+from vitalmend.models.durations import HOUR_MS
 from vitalmend.stream.readings import Reading, UnusableError
 from vitalmend.stream.time import NEVER
 
@@ -26,7 +27,7 @@ FIRST_RETRY_S, LONGEST_RETRY_S, LONGEST_ASKED_WAIT_S = 1.0, 120.0, 900.0
 FIRST_READING_WITHIN_S = 300
 SWEEP_EVERY_MS = 15 * 60_000  # the whole span is read again, for phones that were offline
 _LONG_HISTORY = 500  # records
-_ROW_MS = 3_600_000
+_ROW_MS = HOUR_MS
 
 Sent = dict[float, frozenset[str]]  # the marks of the records at each date
 

@@ -20,11 +20,10 @@ from vitalmend.agent.feeds.settings import (
 )
 from vitalmend.agent.feeds.sink import Sink
 from vitalmend.agent.tasks import run_together
+from vitalmend.models.durations import DAY_MS
 from vitalmend.stream.inputs.decoding import Decoder
 from vitalmend.stream.messages import Severity
 from vitalmend.stream.readings import MAX_SUBJECT_LENGTH, InputError
-
-_DAY_MS = 86_400_000
 
 Followed = tuple[Source, str]  # a source and its subject
 
@@ -59,7 +58,7 @@ def nightscout_sources(
     followed: list[Followed] = []
     for account in settings.nightscout_accounts():
         address = address_of(account.address, account.secret, settings.allow_http)
-        source = Nightscout(Site(address, session), round(settings.history_days * _DAY_MS))
+        source = Nightscout(Site(address, session), round(settings.history_days * DAY_MS))
         followed.append((source, account.subject or address.name[:MAX_SUBJECT_LENGTH]))
     return _one_person_each(followed)
 

@@ -11,18 +11,18 @@ from aiokafka.errors import IncompatibleBrokerVersion, UnknownTopicOrPartitionEr
 from vitalmend.agent.kafka.clients import BrokerError, SetupError, broker_errors, open_admin
 from vitalmend.agent.kafka.creation import REPLICAS, create_topic
 from vitalmend.agent.kafka.settings import KafkaSettings
+from vitalmend.models.durations import DAY_MS
 from vitalmend.stream.messages import TOPIC_TYPES
 
 log = logging.getLogger(__name__)
 
-_DAY_MS = 86_400_000
 _KEEP_ALL = {"cleanup.policy": "delete"}
 # The cleaner never touches the open segment, so deleted records go only when segments roll.
 _KEEP_LATEST = {
     "cleanup.policy": "compact",
-    "segment.ms": str(_DAY_MS // 4),
-    "max.compaction.lag.ms": str(_DAY_MS),
-    "delete.retention.ms": str(_DAY_MS),  # a tombstone holds a name, and Redpanda would keep it
+    "segment.ms": str(DAY_MS // 4),
+    "max.compaction.lag.ms": str(DAY_MS),
+    "delete.retention.ms": str(DAY_MS),  # a tombstone holds a name, and Redpanda would keep it
 }
 # A takeover must read all that is not yet compacted.
 _QUICK_TO_RESTORE = {"segment.bytes": str(50 << 20), "min.cleanable.dirty.ratio": "0.1"}

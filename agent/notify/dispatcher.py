@@ -7,12 +7,12 @@ import msgspec
 
 from vitalmend.agent.notify.event import STATE_FORMAT, URGENT, Event, Told, is_open
 from vitalmend.agent.notify.recipients import Recipient
+from vitalmend.models.durations import DAY_MS
 from vitalmend.stream.messages import Alert
 from vitalmend.stream.readings import InputError
 
 log = logging.getLogger(__name__)
 
-DAY_MS = 86_400_000
 LONGEST_SNOOZE_MINUTES = 720
 KEEP_OVER_MS = DAY_MS  # failed sends are retried, and repeated alerts are recognised, this long
 KEEP_SILENT_MS = 7 * DAY_MS  # the engine has dropped a stream by then

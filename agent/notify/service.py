@@ -21,13 +21,14 @@ from vitalmend.agent.notify.heartbeat import beat
 from vitalmend.agent.notify.recipients import NOTIFY_VARIABLE, Recipient
 from vitalmend.agent.notify.settings import NotifySettings
 from vitalmend.agent.notify.wording import AGENT_FAULT, Message, message_about, trial_message
+from vitalmend.models.durations import HOUR_MS
 from vitalmend.stream.messages import SCHEMA_VERSION, Alert, Severity
 from vitalmend.stream.time import moment
 
 log = logging.getLogger(__name__)
 
 BUSY_TICK_S, IDLE_TICK_S = 0.5, 60.0
-PRUNE_EVERY_MS = 3_600_000
+PRUNE_EVERY_MS = HOUR_MS
 UNREACHABLE_AFTER_MS = 5 * 60_000  # the heartbeat stops once a message has failed for this long
 
 

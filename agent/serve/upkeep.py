@@ -6,13 +6,13 @@ from collections.abc import Awaitable, Callable
 
 from vitalmend.agent.host.host import Host
 from vitalmend.agent.store.writer import Writer
+from vitalmend.models.durations import DAY_MS
 
 log = logging.getLogger(__name__)
 
 _LOOK_EVERY_S = 0.9  # so that each tick finds it due
 _EXPIRE_EVERY_S = 3600
 _RETRY_S = 10
-_DAY_MS = 86_400_000
 
 
 class Upkeep:
@@ -26,7 +26,7 @@ class Upkeep:
         """`forget` drops a subject from memory."""
         self.under_way = False
         self._host, self._writer, self._forget = host, writer, forget
-        self._retention_ms = round(retention_days * _DAY_MS)
+        self._retention_ms = round(retention_days * DAY_MS)
         self._next_look = self._next_expiry = 0.0
         self._searched: tuple[str, int] = ("", 0)  # a subject, and how far its messages are gone
 

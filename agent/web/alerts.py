@@ -4,7 +4,7 @@ import numpy as np
 
 from vitalmend.agent.web.questions import Episode, ForecastView, OpenAlert
 from vitalmend.agent.web.ranking import SEVERITIES, rule_of
-from vitalmend.models.queries import MINUTE_MS
+from vitalmend.models.durations import MINUTE_MS
 from vitalmend.stream.gaps.spacing import absent_points
 from vitalmend.stream.history.points import Columns, is_filled
 from vitalmend.stream.live import published

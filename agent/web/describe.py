@@ -18,7 +18,7 @@ from vitalmend.agent.web.questions import (
     SubjectView,
     Zone,
 )
-from vitalmend.models.queries import DAY_MS, HOUR_MS, MINUTE_MS
+from vitalmend.models.durations import DAY_MS, HOUR_MS, MINUTE_MS
 from vitalmend.stream.clinical.burden import SUFFICIENT_COVERAGE, Summary, coverage, summarise
 from vitalmend.stream.clinical.episodes import is_beyond
 from vitalmend.stream.clinical.intervals import period_interval

@@ -9,7 +9,8 @@ from collections.abc import Generator
 import numpy as np
 
 from vitalmend.agent.web.questions import Drift
-from vitalmend.models.queries import DAY_MS, HOUR_MS, MINUTE_MS, Embedder, EmbeddingQuery, Trace
+from vitalmend.models.durations import DAY_MS, HOUR_MS, MINUTE_MS
+from vitalmend.models.queries import Embedder, EmbeddingQuery, Trace
 from vitalmend.stream.live import published
 from vitalmend.stream.live.state import Stream
 

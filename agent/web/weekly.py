@@ -7,7 +7,7 @@ from typing import NamedTuple
 from vitalmend.agent.web.describe import summary_of
 from vitalmend.agent.web.questions import ReasonToCall, Review
 from vitalmend.agent.web.ranking import Standing
-from vitalmend.models.queries import HOUR_MS
+from vitalmend.models.durations import HOUR_MS
 from vitalmend.stream.clinical.burden import coverage
 from vitalmend.stream.clinical.intervals import period_interval
 from vitalmend.stream.clinical.review import WEEK_MS, Reason, Week, review, sentence, urgency

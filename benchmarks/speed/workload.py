@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from vitalmend.models.cair.runner import CairFiller
-from vitalmend.models.queries import MINUTE_MS
+from vitalmend.models.durations import MINUTE_MS
 from vitalmend.stream.config import EngineConfig
 from vitalmend.stream.inputs.files import read_files
 from vitalmend.stream.live.engine import Engine

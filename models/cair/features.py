@@ -16,7 +16,8 @@ from vitalmend.models.cair.kriging import fit_steps, krige
 from vitalmend.models.cair.layout import WIDENING, Flags, Floats, Ints, Layout, Window
 from vitalmend.models.cair.sampling import sample
 from vitalmend.models.cair.surroundings import AWAY, Surroundings, bend, chord, masked_mean
-from vitalmend.models.queries import DAY_MS, MINUTE_MS, GapQuery
+from vitalmend.models.durations import DAY_MS, MINUTE_MS
+from vitalmend.models.queries import GapQuery
 
 _OTHER_DAYS = DAY_MS * np.array([-6, -5, -4, -3, -2, -1, 1, 2, 3, 4, 5, 6])[:, None]
 _TOWARDS = -AWAY.astype(np.float32)

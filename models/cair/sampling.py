@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from vitalmend.models.cair.layout import Flags, Floats, Ints
-from vitalmend.models.queries import HOUR_MS, Trace
+from vitalmend.models.durations import HOUR_MS
+from vitalmend.models.queries import Trace
 
 _LONGEST_BRIDGE_MS = 13 * HOUR_MS
 _NEVER = 2**60

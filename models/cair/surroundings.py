@@ -6,7 +6,8 @@ import numpy as np
 
 from vitalmend.models.cair.layout import TRAITS, Flags, Floats, Layout, knot_positions
 from vitalmend.models.cair.sampling import sample
-from vitalmend.models.queries import DAY_MS, MINUTE_MS, GapQuery
+from vitalmend.models.durations import DAY_MS, MINUTE_MS
+from vitalmend.models.queries import GapQuery
 
 AWAY = np.array([[-1], [1]])  # the direction of time on each side, going away from the gap
 _FURTHEST_MS = 3 * DAY_MS  # well inside what a live stream keeps, at any cadence

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from vitalmend.models.durations import DAY_MS, MINUTE_MS
 from vitalmend.models.forecast.habits import habits_at, habits_of
-from vitalmend.models.queries import DAY_MS, FORECAST_HISTORY_MS, MINUTE_MS, ForecastQueries
+from vitalmend.models.queries import FORECAST_HISTORY_MS, ForecastQueries
 
 FORMAT_VERSION = 2
 

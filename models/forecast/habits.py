@@ -6,7 +6,8 @@ Days are those of UTC, so a stream's habits are worked out once a day and serve 
 import numpy as np
 from numpy.typing import NDArray
 
-from vitalmend.models.queries import DAY_MS, HABIT_DAYS, MINUTE_MS, ForecastQueries
+from vitalmend.models.durations import DAY_MS, MINUTE_MS
+from vitalmend.models.queries import HABIT_DAYS, ForecastQueries
 
 TYPICAL_LEVEL = 130.0
 

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from vitalmend.models.queries import DAY_MS, HISTORY_MS, MINUTE_MS, Trace
+from vitalmend.models.durations import DAY_MS, MINUTE_MS
+from vitalmend.models.queries import HISTORY_MS, Trace
 
 FORMAT_VERSION = 1  # of the ONNX file's inputs and outputs, and so of this module
 INPUTS = ("levels", "clocks", "known", "rows", "shares", "ages")

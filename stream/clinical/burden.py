@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vitalmend.models.distribution import Levels, share_below
-from vitalmend.models.queries import MINUTE_MS
+from vitalmend.models.durations import MINUTE_MS
 from vitalmend.stream.clinical.rules import Rules
 from vitalmend.stream.gaps.spacing import duration_ms
 from vitalmend.stream.history.points import Columns, is_filled

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from vitalmend.models.distribution import share_below
-from vitalmend.models.queries import MINUTE_MS
+from vitalmend.models.durations import MINUTE_MS
 from vitalmend.stream.clinical.rules import Rule, Rules
 from vitalmend.stream.gaps.spacing import duration_ms
 from vitalmend.stream.history.points import Columns

@@ -6,15 +6,8 @@ docs/forecasts.md has the rates that these figures give. They were chosen on `va
 import numpy as np
 from numpy.typing import NDArray
 
-from vitalmend.models.queries import (
-    GAP_MINUTES,
-    HISTORY_MS,
-    HOUR_MS,
-    MINUTE_MS,
-    ONSET_MINUTES,
-    Forecasts,
-    Trace,
-)
+from vitalmend.models.durations import HOUR_MS, MINUTE_MS
+from vitalmend.models.queries import GAP_MINUTES, HISTORY_MS, ONSET_MINUTES, Forecasts, Trace
 
 WARNING_MINUTES = 30
 DEFAULT_CHANCE = 0.3  # of a low within WARNING_MINUTES, over which to warn; 1 never warns

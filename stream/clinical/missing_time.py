@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from vitalmend.models.durations import MINUTE_MS
 from vitalmend.models.missing_time import Floats, Gaps
-from vitalmend.models.queries import MINUTE_MS
 from vitalmend.stream.clinical.burden import Summary
 from vitalmend.stream.clinical.rules import Rules
 from vitalmend.stream.history.points import Columns

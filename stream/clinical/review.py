@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple, get_args
 
-from vitalmend.models.queries import DAY_MS
+from vitalmend.models.durations import DAY_MS
 from vitalmend.stream.clinical.burden import SUFFICIENT_COVERAGE
 from vitalmend.stream.clinical.rules import Rules, Target
 from vitalmend.stream.messages import Metrics

@@ -5,7 +5,7 @@
 
 from typing import Literal
 
-from vitalmend.models.queries import MINUTE_MS
+from vitalmend.models.durations import MINUTE_MS
 from vitalmend.stream.signals import Signal, to_level
 
 _ESTABLISHED_MS = 90 * MINUTE_MS

@@ -5,7 +5,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from vitalmend.models.queries import MINUTE_MS
+from vitalmend.models.durations import MINUTE_MS
 
 LONGEST_FILL_MINUTES = 12 * 60
 READINGS_TO_SETTLE = 3  # to the right of a gap; more do not sharpen its fill

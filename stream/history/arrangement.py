@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
-from vitalmend.models.queries import MINUTE_MS
+from vitalmend.models.durations import MINUTE_MS
 from vitalmend.stream.history.copies import thin
 from vitalmend.stream.history.corrections import merge
 from vitalmend.stream.history.samples import COPY, CORRECTED, NEAR_COPY, ON_TRACE, RIVAL, Sample

@@ -12,7 +12,7 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from vitalmend.models.queries import HOUR_MS, MINUTE_MS
+from vitalmend.models.durations import HOUR_MS, MINUTE_MS
 
 # For each cadence in minutes, the intervals that look like it in ms: from the first, up to the
 # second. Half of five minutes and half of 15 look like none, since they are two sensors in turn.

@@ -8,7 +8,7 @@ which is kept as each clock minute's mean, lowest and highest.
 from collections.abc import Iterator
 from itertools import groupby
 
-from vitalmend.models.queries import MINUTE_MS
+from vitalmend.models.durations import MINUTE_MS
 from vitalmend.stream.history.samples import COPY, NEAR_COPY, ON_TRACE, STANDBY, Sample
 from vitalmend.stream.signals import AVERAGED
 

@@ -8,7 +8,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from vitalmend.models.queries import DAY_MS, HABIT_DAYS, HISTORY_MS, HOUR_MS, MINUTE_MS, Trace
+from vitalmend.models.durations import DAY_MS, HOUR_MS, MINUTE_MS
+from vitalmend.models.queries import HABIT_DAYS, HISTORY_MS, Trace
 from vitalmend.stream.history.folding import folded, unfolded
 from vitalmend.stream.history.points import (
     CADENCE_BITS,

@@ -10,7 +10,7 @@ from operator import itemgetter
 
 import msgspec
 
-from vitalmend.models.queries import HOUR_MS, MINUTE_MS
+from vitalmend.models.durations import HOUR_MS, MINUTE_MS
 from vitalmend.stream.history.cadence import declared_cadence
 from vitalmend.stream.history.samples import NO_SOURCE, ON_TRACE, STANDBY, Sample
 

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from vitalmend.models.queries import MINUTE_MS
+from vitalmend.models.durations import MINUTE_MS
 from vitalmend.stream.history.points import utc_offset_of
 from vitalmend.stream.history.samples import ON_TRACE, STANDBY
 from vitalmend.stream.live.episode_log import END_REASONS, Episode

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from vitalmend.models.queries import MINUTE_MS
+from vitalmend.models.durations import MINUTE_MS
 from vitalmend.stream.clinical.episodes import Point, Run, Runs, advance
 from vitalmend.stream.clinical.rules import Rules
 from vitalmend.stream.history.log import History

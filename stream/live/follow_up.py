@@ -3,7 +3,7 @@
 from functools import partial
 from typing import NamedTuple
 
-from vitalmend.models.queries import DAY_MS, HOUR_MS, MINUTE_MS
+from vitalmend.models.durations import DAY_MS, HOUR_MS, MINUTE_MS
 from vitalmend.stream.clinical.low_soon import has_passed
 from vitalmend.stream.config import EngineConfig
 from vitalmend.stream.gaps.inference import Inference

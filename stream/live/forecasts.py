@@ -10,11 +10,10 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from vitalmend.models.durations import DAY_MS, MINUTE_MS
 from vitalmend.models.queries import (
-    DAY_MS,
     FORECAST_HISTORY_MS,
     HORIZONS,
-    MINUTE_MS,
     ForecastQueries,
     Forecasts,
     Trace,

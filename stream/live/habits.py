@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vitalmend.models.durations import DAY_MS
 from vitalmend.models.forecast.habits import DAYS_AT_ONCE, HABITS, habits_before
-from vitalmend.models.queries import DAY_MS, HABIT_DAYS
+from vitalmend.models.queries import HABIT_DAYS
 from vitalmend.stream.history.log import History
 from vitalmend.stream.history.points import readings_in
 from vitalmend.stream.signals import GLUCOSE

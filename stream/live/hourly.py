@@ -10,13 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vitalmend.models.queries import (
-    DAY_MS,
-    HISTORY_MS,
-    HOUR_MS,
-    DayCache,
-    EmbeddingQuery,
-)
+from vitalmend.models.durations import DAY_MS, HOUR_MS
+from vitalmend.models.queries import HISTORY_MS, DayCache, EmbeddingQuery
 from vitalmend.stream.clinical.burden import SUFFICIENT_COVERAGE, coverage, summarise
 from vitalmend.stream.clinical.intervals import intervals
 from vitalmend.stream.clinical.rules import Rules

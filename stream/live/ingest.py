@@ -2,7 +2,8 @@
 
 from datetime import UTC
 
-from vitalmend.models.queries import HISTORY_MS, MINUTE_MS
+from vitalmend.models.durations import DAY_MS, MINUTE_MS
+from vitalmend.models.queries import HISTORY_MS
 from vitalmend.stream.history.cadence import declared_cadence
 from vitalmend.stream.history.log import LONGEST_SILENCE_MS
 from vitalmend.stream.history.points import DECLARED, KIND
@@ -63,7 +64,7 @@ class Ingest:
         local, policy = reading.time, stream.policy
         since_epoch = local - EPOCH
         microseconds = since_epoch.microseconds
-        time = since_epoch.days * 86_400_000 + since_epoch.seconds * 1000 + microseconds // 1000
+        time = since_epoch.days * DAY_MS + since_epoch.seconds * 1000 + microseconds // 1000
         if self._backfills and (backfill := self._backfills.get(reading.subject)):
             joins = self._is_backfill(stream, arrival, time)
             if backfill.goes_before(arrival, stream, joins):

@@ -1,6 +1,6 @@
 """Opens and ends the alerts that are no episodes."""
 
-from vitalmend.models.queries import MINUTE_MS
+from vitalmend.models.durations import MINUTE_MS
 from vitalmend.stream.clinical.episodes import RELAPSE_MS
 from vitalmend.stream.live.alerts import FEED_KINDS
 from vitalmend.stream.live.paging import Pager

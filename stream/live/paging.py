@@ -4,7 +4,7 @@ That is decided once for a whole batch, on all that is then known of the stream.
 is over by the end of its burst never pages, in whatever order the burst came.
 """
 
-from vitalmend.models.queries import HOUR_MS, MINUTE_MS
+from vitalmend.models.durations import HOUR_MS, MINUTE_MS
 from vitalmend.stream.live.alerts import episode_alert, last_reading, notice_alert
 from vitalmend.stream.live.episode_log import Change, Episode
 from vitalmend.stream.live.policy import fresh_ms

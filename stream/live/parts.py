@@ -14,7 +14,7 @@ from functools import lru_cache
 
 import msgspec
 
-from vitalmend.models.queries import DAY_MS
+from vitalmend.models.durations import DAY_MS
 from vitalmend.stream.clinical.episodes import Run
 from vitalmend.stream.history.log import CHUNK_MS
 from vitalmend.stream.history.sources import Source

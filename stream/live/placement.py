@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from vitalmend.models.queries import MINUTE_MS, Trace
+from vitalmend.models.durations import MINUTE_MS
+from vitalmend.models.queries import Trace
 from vitalmend.stream.config import Counters, EngineConfig
 from vitalmend.stream.history.arrangement import Arrangement, arrange
 from vitalmend.stream.history.cadence import EVIDENCE_MS, learn_cadences, may_change

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from zoneinfo import ZoneInfo
 
-from vitalmend.models.queries import MINUTE_MS
+from vitalmend.models.durations import MINUTE_MS
 from vitalmend.stream.clinical.rules import Rules, rules_for
 from vitalmend.stream.config import EngineConfig
 from vitalmend.stream.signals import Signal

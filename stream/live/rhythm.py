@@ -2,7 +2,7 @@
 
 import msgspec
 
-from vitalmend.models.queries import MINUTE_MS
+from vitalmend.models.durations import MINUTE_MS
 from vitalmend.stream.time import NEVER
 
 PROMPT_MS = 2 * MINUTE_MS  # a feed that is never later than this needs no `Rhythm`

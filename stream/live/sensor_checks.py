@@ -3,7 +3,7 @@ disagree."""
 
 from operator import attrgetter
 
-from vitalmend.models.queries import HOUR_MS, MINUTE_MS
+from vitalmend.models.durations import HOUR_MS, MINUTE_MS
 from vitalmend.stream.clinical.episodes import is_beyond
 from vitalmend.stream.history.samples import ON_TRACE, RIVAL, STANDBY, Sample
 from vitalmend.stream.history.sources import comparisons

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from vitalmend.models.queries import GAP_MINUTES, MINUTE_MS
+from vitalmend.models.durations import MINUTE_MS
+from vitalmend.models.queries import GAP_MINUTES
 from vitalmend.stream.clinical.low_soon import chance_low_now
 from vitalmend.stream.live.alerts import last_reading
 from vitalmend.stream.live.notices import end_notice, raise_notice

@@ -7,7 +7,7 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
-from vitalmend.models.queries import DAY_MS
+from vitalmend.models.durations import DAY_MS
 from vitalmend.stream.clinical.rules import rules_for
 from vitalmend.stream.history.log import CHUNK_MS, History
 from vitalmend.stream.history.points import TIME_SHIFT

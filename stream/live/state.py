@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from vitalmend.models.queries import FORECAST_HISTORY_MS, HOUR_MS, DayCache
+from vitalmend.models.durations import HOUR_MS
+from vitalmend.models.queries import FORECAST_HISTORY_MS, DayCache
 from vitalmend.stream.history.cadence import OPENING, STEADY, looks_like
 from vitalmend.stream.history.copies import CLUSTER_REACH_MS
 from vitalmend.stream.history.log import History

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from vitalmend.models.queries import HOUR_MS, DayCache, Embedder, EmbeddingQuery, Trace
+from vitalmend.models.durations import HOUR_MS
+from vitalmend.models.queries import DayCache, Embedder, EmbeddingQuery, Trace
 from vitalmend.stream.hours import embedding_message, hour_phase, spans_a_day
 from vitalmend.stream.messages import Embedding
 from vitalmend.stream.offline.series import Series

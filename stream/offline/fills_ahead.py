@@ -11,7 +11,8 @@ from operator import attrgetter
 import numpy as np
 import polars as pl
 
-from vitalmend.models.queries import DAY_MS, HISTORY_MS, Fill, Filler, GapQuery, Trace
+from vitalmend.models.durations import DAY_MS
+from vitalmend.models.queries import HISTORY_MS, Fill, Filler, GapQuery, Trace
 from vitalmend.stream.config import Counters
 from vitalmend.stream.gaps.inference import Inference
 from vitalmend.stream.gaps.spacing import READINGS_TO_SETTLE

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vitalmend.models.queries import MINUTE_MS
+from vitalmend.models.durations import MINUTE_MS
 from vitalmend.stream.clinical.rules import Rules
 from vitalmend.stream.gaps.spacing import absent_points
 from vitalmend.stream.history.points import Columns, is_filled

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vitalmend.models.queries import MINUTE_MS, Fill, GapQuery
+from vitalmend.models.durations import MINUTE_MS
+from vitalmend.models.queries import Fill, GapQuery
 from vitalmend.stream.clinical.burden import Summary, summarise
 from vitalmend.stream.clinical.episodes import Run, episodes_in
 from vitalmend.stream.clinical.rules import Rules, rules_for

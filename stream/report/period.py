@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from vitalmend.models.queries import DAY_MS, MINUTE_MS
+from vitalmend.models.durations import DAY_MS, MINUTE_MS
 from vitalmend.stream.offline.series import Series
 from vitalmend.stream.offline.zones import parse_time
 from vitalmend.stream.readings import InputError

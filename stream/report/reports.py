@@ -6,7 +6,8 @@ from datetime import date, datetime, timedelta, timezone
 
 import numpy as np
 
-from vitalmend.models.queries import DAY_MS, HISTORY_MS, Filler
+from vitalmend.models.durations import DAY_MS
+from vitalmend.models.queries import HISTORY_MS, Filler
 from vitalmend.stream.clinical.burden import SUFFICIENT_COVERAGE, coverage
 from vitalmend.stream.clinical.intervals import period_interval
 from vitalmend.stream.clinical.review import WEEK_MS, Intervals, Reason, Week, review

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from vitalmend.models.queries import DAY_MS, HOUR_MS, MINUTE_MS
+from vitalmend.models.durations import DAY_MS, HOUR_MS, MINUTE_MS
 from vitalmend.stream.gaps.spacing import duration_ms
 from vitalmend.stream.messages import Metrics
 from vitalmend.stream.report.mage import LONGEST_BRIDGE_MS, mage

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from benchmarks.real_feeds import URGENT, play, recordings
 from tests.alerts.worker import Worker
-from vitalmend.models.queries import MINUTE_MS
+from vitalmend.models.durations import MINUTE_MS
 from vitalmend.stream.time import milliseconds
 
 

@@ -4,7 +4,8 @@ import pytest
 import torch
 
 from vitalmend.models.cair.runner import CairFiller
-from vitalmend.models.queries import MINUTE_MS, Trace
+from vitalmend.models.durations import MINUTE_MS
+from vitalmend.models.queries import Trace
 from vitalmend.training.cair.tracks import Track
 
 START_MS = 1_798_761_600_000  # a midnight

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from vitalmend.agent.cli import main
 from vitalmend.agent.commands.evaluate import cair as cair_commands
 from vitalmend.models.cair.runner import CairFiller
-from vitalmend.models.queries import HOUR_MS
+from vitalmend.models.durations import HOUR_MS
 from vitalmend.training.cair import masks, recipes
 from vitalmend.training.cair.baselines import CURVES, from_curve, kalman_smoother
 from vitalmend.training.cair.evaluate import CLASSICAL, evaluate

@@ -6,7 +6,8 @@ from scipy.signal import lfilter
 from vitalmend.models.cair.kriging import fit_steps, krige
 from vitalmend.models.cair.layout import LAYOUTS
 from vitalmend.models.cair.surroundings import Surroundings
-from vitalmend.models.queries import MINUTE_MS, GapQuery, Trace
+from vitalmend.models.durations import MINUTE_MS
+from vitalmend.models.queries import GapQuery, Trace
 from vitalmend.training.cair.tracks import select
 
 SMOOTHING = [1, -1.3, 0.6, 0, 0, 0]

@@ -10,7 +10,8 @@ from scipy.signal import lfilter
 
 from vitalmend.models.cair.layout import TRAITS
 from vitalmend.models.cair.runner import CairFiller, model_file
-from vitalmend.models.queries import DAY_MS, MINUTE_MS, GapQuery, Trace
+from vitalmend.models.durations import DAY_MS, MINUTE_MS
+from vitalmend.models.queries import GapQuery, Trace
 from vitalmend.models.runtime import SHIPPED, ModelError
 from vitalmend.training.cair.tracks import Track, cut, select
 

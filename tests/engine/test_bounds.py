@@ -8,7 +8,7 @@ import tracemalloc
 import pytest
 
 from tests.engine.scenarios import arrivals, at, episodes, ms, play, reading, steady, trace
-from vitalmend.models.queries import DAY_MS
+from vitalmend.models.durations import DAY_MS
 from vitalmend.stream.config import EngineConfig
 from vitalmend.stream.live.engine import Engine
 

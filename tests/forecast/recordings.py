@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from vitalmend.models.queries import DAY_MS, MINUTE_MS, Trace, after_readings
+from vitalmend.models.durations import DAY_MS, MINUTE_MS
+from vitalmend.models.queries import Trace, after_readings
 from vitalmend.stream.offline.series import Series
 
 MIDNIGHT = 20_000 * DAY_MS

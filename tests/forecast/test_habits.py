@@ -6,7 +6,7 @@ import pytest
 from tests.alerts.worker import Worker, late_by
 from tests.engine.scenarios import reading
 from tests.forecast.recordings import MIDNIGHT, at_each, at_the_end, kept, trace_of, wandering
-from vitalmend.models.queries import MINUTE_MS
+from vitalmend.models.durations import MINUTE_MS
 
 DAY = 96  # readings, 15 minutes apart
 

@@ -5,7 +5,7 @@ import pytest
 
 from tests.forecast.recordings import MIDNIGHT, kept, series_of, trace_of, wandering
 from vitalmend.models.cair.runner import CairFiller
-from vitalmend.models.queries import DAY_MS, HOUR_MS
+from vitalmend.models.durations import DAY_MS, HOUR_MS
 from vitalmend.stream.clinical.burden import summarise
 from vitalmend.stream.clinical.intervals import METRICS, intervals, period_interval
 from vitalmend.stream.clinical.rules import rules_for

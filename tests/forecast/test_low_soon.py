@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.low_soon_rates import replayed_warnings
 from tests.forecast.recordings import FALL, at_the_end, series_of, trace_of, wandering
-from vitalmend.models.queries import MINUTE_MS
+from vitalmend.models.durations import MINUTE_MS
 from vitalmend.stream.clinical import low_soon
 from vitalmend.stream.clinical.low_soon import DEFAULT_CHANCE
 from vitalmend.training.forecast.held_out import HeldOut

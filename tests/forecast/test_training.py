@@ -7,9 +7,10 @@ from click.testing import CliRunner
 
 from tests.forecast.recordings import MIDNIGHT, at_each, kept, series_of, trace_of, wandering
 from vitalmend.agent.cli import main
+from vitalmend.models.durations import MINUTE_MS
 from vitalmend.models.forecast.runner import GlucoseForecaster
 from vitalmend.models.missing_time import Gaps, MissingTimeModel
-from vitalmend.models.queries import MINUTE_MS, ONSET_MINUTES
+from vitalmend.models.queries import ONSET_MINUTES
 from vitalmend.training.forecast.alarms import Lows, best_thresholds, tally, warning_times
 from vitalmend.training.forecast.held_out import HeldOut
 from vitalmend.training.forecast.outcomes import levels_after, lowest_held

@@ -2,7 +2,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from vitalmend.models.queries import DAY_MS, MINUTE_MS, Trace
+from vitalmend.models.durations import DAY_MS, MINUTE_MS
+from vitalmend.models.queries import Trace
 from vitalmend.models.ter.runner import TerEmbedder
 
 MIDNIGHT = 20_000 * DAY_MS

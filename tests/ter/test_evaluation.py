@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from vitalmend.agent.cli import main
 from vitalmend.agent.commands.evaluate.ter import evaluate_ter
-from vitalmend.models.queries import DAY_MS
+from vitalmend.models.durations import DAY_MS
 from vitalmend.models.runtime import SHIPPED
 from vitalmend.stream.readings import InputError
 from vitalmend.training.people import load_records

@@ -4,7 +4,8 @@ import numpy as np
 import onnx
 import pytest
 
-from vitalmend.models.queries import DAY_MS, HOUR_MS, MINUTE_MS, DayCache, EmbeddingQuery, Trace
+from vitalmend.models.durations import DAY_MS, HOUR_MS, MINUTE_MS
+from vitalmend.models.queries import DayCache, EmbeddingQuery, Trace
 from vitalmend.models.runtime import SHIPPED, ModelError
 from vitalmend.models.ter import features
 from vitalmend.models.ter.runner import MODEL_FILE, TerEmbedder

@@ -10,7 +10,8 @@ from sklearn.neighbors import KNeighborsRegressor
 from statsmodels.tsa.statespace.kalman_smoother import SMOOTHER_STATE, KalmanSmoother
 from statsmodels.tsa.statespace.sarimax import SARIMAX
 
-from vitalmend.models.queries import MINUTE_MS, GapQuery
+from vitalmend.models.durations import MINUTE_MS
+from vitalmend.models.queries import GapQuery
 from vitalmend.stream.signals import SIGNALS
 from vitalmend.training.cair.scores import Guess, Method
 from vitalmend.training.cair.tracks import Track

@@ -12,7 +12,8 @@ from vitalmend.models.cair.layout import Flags, Floats, Ints, Layout
 from vitalmend.models.cair.network import CAUSES
 from vitalmend.models.cair.sampling import sample
 from vitalmend.models.cair.surroundings import Surroundings
-from vitalmend.models.queries import DAY_MS, HOUR_MS, MINUTE_MS, GapQuery, Trace
+from vitalmend.models.durations import DAY_MS, HOUR_MS, MINUTE_MS
+from vitalmend.models.queries import GapQuery, Trace
 from vitalmend.stream.gaps.spacing import LONGEST_FILL_MINUTES
 from vitalmend.stream.readings import InputError
 from vitalmend.training.cair import masks

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from vitalmend.models.cair.layout import Flags, Ints
-from vitalmend.models.queries import DAY_MS, HOUR_MS, MINUTE_MS
+from vitalmend.models.durations import DAY_MS, HOUR_MS, MINUTE_MS
 from vitalmend.training.cair.tracks import Track
 
 Scores = NDArray[np.float64]  # windows go to the highest first; NaN where none may be centred

@@ -7,7 +7,8 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from vitalmend.models.queries import MINUTE_MS, Filler
+from vitalmend.models.durations import MINUTE_MS
+from vitalmend.models.queries import Filler
 from vitalmend.stream.signals import SIGNALS
 from vitalmend.training.cair.scores import GAP_BANDS, over_cohorts
 from vitalmend.training.cair.tables import Tables

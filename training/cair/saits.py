@@ -9,7 +9,7 @@ import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
 from vitalmend.models.cair.layout import TRAITS
-from vitalmend.models.queries import MINUTE_MS
+from vitalmend.models.durations import MINUTE_MS
 from vitalmend.stream.readings import InputError
 from vitalmend.training.cair.baselines import Curve, Vector, from_curve, on_grid, slots_of
 from vitalmend.training.cair.scores import Method

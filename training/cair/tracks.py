@@ -8,7 +8,8 @@ from itertools import pairwise
 import numpy as np
 
 from vitalmend.models.cair.layout import Flags, Ints
-from vitalmend.models.queries import MINUTE_MS, GapQuery, Trace
+from vitalmend.models.durations import MINUTE_MS
+from vitalmend.models.queries import GapQuery, Trace
 from vitalmend.stream.gaps.spacing import LONGEST_FILL_MINUTES, absent_points
 from vitalmend.training.people import Record
 

@@ -9,7 +9,8 @@ from numpy.random import Generator
 
 from vitalmend.models.cair.layout import TRAITS, Flags, Ints
 from vitalmend.models.cair.sampling import ON_TIME
-from vitalmend.models.queries import DAY_MS, MINUTE_MS, GapQuery
+from vitalmend.models.durations import DAY_MS, MINUTE_MS
+from vitalmend.models.queries import GapQuery
 from vitalmend.stream.gaps.spacing import fill_time
 from vitalmend.stream.readings import InputError
 from vitalmend.stream.signals import SIGNALS

@@ -9,7 +9,8 @@ from scipy.interpolate import CubicSpline
 from scipy.signal import lfilter
 
 from vitalmend.models.cair.layout import Flags
-from vitalmend.models.queries import MINUTE_MS, Trace
+from vitalmend.models.durations import MINUTE_MS
+from vitalmend.models.queries import Trace
 from vitalmend.stream.signals import SIGNALS
 from vitalmend.training.cair.tracks import FEWEST_READINGS, Track, select
 

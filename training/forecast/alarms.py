@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vitalmend.models.queries import HOUR_MS, MINUTE_MS
+from vitalmend.models.durations import HOUR_MS, MINUTE_MS
 
 _QUIET_MS = 30 * MINUTE_MS
 _JITTER_MS = 30_000

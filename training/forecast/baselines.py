@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from vitalmend.models.queries import MINUTE_MS, Trace
+from vitalmend.models.durations import MINUTE_MS
+from vitalmend.models.queries import Trace
 
 _AR2_CENTRE = 140.0
 _AR2_WEIGHTS = (-0.723, 1.716)  # Nightscout's, of the levels five minutes ago and now

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from vitalmend.models.durations import MINUTE_MS
 from vitalmend.models.forecast.features import Floats, Timeline
-from vitalmend.models.queries import GAP_MINUTES, MINUTE_MS, Trace, after_readings
+from vitalmend.models.queries import GAP_MINUTES, Trace, after_readings
 from vitalmend.training.forecast.outcomes import levels_after, lowest_held
 from vitalmend.training.forecast.recipe import Recipe
 

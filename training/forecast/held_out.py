@@ -7,12 +7,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from vitalmend.models.durations import DAY_MS, MINUTE_MS
 from vitalmend.models.forecast.features import Floats
 from vitalmend.models.queries import (
-    DAY_MS,
     GAP_MINUTES,
     HORIZONS,
-    MINUTE_MS,
     Forecaster,
     Forecasts,
     Trace,

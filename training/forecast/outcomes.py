@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from vitalmend.models.durations import MINUTE_MS
 from vitalmend.models.forecast.features import Floats
-from vitalmend.models.queries import MINUTE_MS, ONSET_MINUTES, Trace
+from vitalmend.models.queries import ONSET_MINUTES, Trace
 
 EPISODE_MINUTES = 15  # under the threshold, for `hypo_l1`
 JITTER_MS = 90_000

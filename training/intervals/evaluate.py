@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from vitalmend.models.queries import DAY_MS, MINUTE_MS, Filler
+from vitalmend.models.durations import DAY_MS, MINUTE_MS
+from vitalmend.models.queries import Filler
 from vitalmend.stream.clinical.burden import summarise
 from vitalmend.stream.clinical.intervals import METRICS, period_interval
 from vitalmend.stream.clinical.rules import rules_for

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from tqdm import tqdm
 
+from vitalmend.models.durations import DAY_MS, MINUTE_MS
 from vitalmend.models.missing_time import OVERSHOOT, network_inputs
-from vitalmend.models.queries import DAY_MS, MINUTE_MS
 from vitalmend.stream.clinical.burden import summarise
 from vitalmend.stream.clinical.missing_time import find_gaps, measured_in
 from vitalmend.stream.clinical.rules import rules_for

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 from sklearn.preprocessing import StandardScaler
 
-from vitalmend.models.queries import DAY_MS, MINUTE_MS, EmbeddingQuery
+from vitalmend.models.durations import DAY_MS, MINUTE_MS
+from vitalmend.models.queries import EmbeddingQuery
 from vitalmend.models.ter.features import Floats
 from vitalmend.stream.readings import InputError
 from vitalmend.training.people import Record

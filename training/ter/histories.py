@@ -8,7 +8,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from vitalmend.models.queries import DAY_MS, HISTORY_MS, Trace
+from vitalmend.models.durations import DAY_MS
+from vitalmend.models.queries import HISTORY_MS, Trace
 from vitalmend.models.ter import features
 from vitalmend.models.ter.features import Floats, Grids
 from vitalmend.training.people import Record

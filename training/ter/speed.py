@@ -4,7 +4,8 @@ import time
 from collections.abc import Sequence
 from itertools import cycle, islice
 
-from vitalmend.models.queries import HISTORY_MS, HOUR_MS, DayCache
+from vitalmend.models.durations import HOUR_MS
+from vitalmend.models.queries import HISTORY_MS, DayCache
 from vitalmend.models.ter.runner import TerEmbedder
 from vitalmend.training.people import Record
 from vitalmend.training.ter.histories import usual_cadence

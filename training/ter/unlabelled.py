@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from sklearn.metrics import r2_score
 from sklearn.preprocessing import StandardScaler, normalize
 
-from vitalmend.models.queries import DAY_MS, HISTORY_MS, MINUTE_MS, EmbeddingQuery, Trace
+from vitalmend.models.durations import DAY_MS, MINUTE_MS
+from vitalmend.models.queries import HISTORY_MS, EmbeddingQuery, Trace
 from vitalmend.models.ter import features
 from vitalmend.models.ter.features import Floats
 from vitalmend.training.people import Record
