@@ -32,7 +32,7 @@ async def test_the_ward_is_worst_first(site):
         "g-urgent": [*STEADY, 50],
         "f-low": [*STEADY, 65, 64, 63, 62],
         "e-very-high": [*STEADY, 260, 270, 280, 290],
-        "d-just-low": [*STEADY, 90, 78, 66],
+        "d-just-low": [*STEADY, 66],  # too sudden to be foreseen
         "c-high": [*STEADY, 190, 190, 190, 190],
         "b-calm": STEADY,
         "a-gone": [*STEADY, 50],
