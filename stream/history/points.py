@@ -1,6 +1,8 @@
 """A point of a trace in eight bytes, and many of them as arrays."""
 
 from array import array
+from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -114,3 +116,12 @@ def readings_in(
     offsets -= 64 * 15
     levels = _levels_of(low >> LEVEL_SHIFT, scale, np.float32)
     return real, Trace(times, levels, offsets)
+
+
+def readings_in_each(
+    stretches: Sequence[bytes], scale: int, bases: Sequence[int]
+) -> tuple[NDArray[np.intp], Trace]:
+    """How many real readings each stretch holds, and all of them in turn. None may be empty."""
+    sizes = [len(points) // 8 for points in stretches]
+    real, trace = readings_in(b"".join(stretches), scale, np.repeat(bases, sizes))
+    return np.add.reduceat(real, [0, *accumulate(sizes[:-1])], dtype=np.intp), trace

@@ -4,7 +4,7 @@ The last hours are copied at the reading, and forecast later, many at a time.
 """
 
 from collections.abc import Iterator
-from itertools import accumulate, cycle
+from itertools import cycle
 
 import msgspec
 import numpy as np
@@ -20,7 +20,7 @@ from vitalmend.models.queries import (
 )
 from vitalmend.stream.clinical import low_soon
 from vitalmend.stream.gaps.inference import Inference
-from vitalmend.stream.history.points import readings_in
+from vitalmend.stream.history.points import readings_in_each
 from vitalmend.stream.live.habits import HabitRenewals
 from vitalmend.stream.live.notices import end_notice, raise_notice
 from vitalmend.stream.live.paging import Pager
@@ -153,14 +153,13 @@ class Forecasting:
 
 
 def _queries(questions: list[_Question]) -> ForecastQueries:
-    sizes = [len(question.points) // 8 for question in questions]
-    real, trace = readings_in(
-        b"".join([question.points for question in questions]),
+    counts, trace = readings_in_each(
+        [question.points for question in questions],
         GLUCOSE.steps_per_unit,
-        np.repeat([question.base for question in questions], sizes),
+        [question.base for question in questions],
     )
-    ends = real.cumsum()[np.array(list(accumulate(sizes))) - 1]
-    starts = np.concatenate([[0], ends[:-1]])
+    ends = counts.cumsum()
+    starts = ends - counts
     thresholds = np.array([question.threshold for question in questions])
     offsets = trace.utc_offsets[ends - 1]
     joined = np.frombuffer(b"".join([question.habits for question in questions]), np.int8)

@@ -1,6 +1,5 @@
 """Keeps each glucose stream's habits, which its forecasts read, up to date."""
 
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ from vitalmend.models.durations import DAY_MS
 from vitalmend.models.forecast.habits import DAYS_AT_ONCE, HABITS, habits_before
 from vitalmend.models.queries import HABIT_DAYS
 from vitalmend.stream.history.log import History
-from vitalmend.stream.history.points import readings_in
+from vitalmend.stream.history.points import readings_in_each
 from vitalmend.stream.signals import GLUCOSE
 
 
@@ -39,9 +38,7 @@ class HabitRenewals:
             return
         targets, days, points, bases = zip(*self._waiting, strict=True)
         self._waiting = []
-        sizes = [len(each) // 8 for each in points]
-        real, trace = readings_in(b"".join(points), GLUCOSE.steps_per_unit, np.repeat(bases, sizes))
-        counts = np.add.reduceat(real, [0, *accumulate(sizes[:-1])], dtype=np.intp)
+        counts, trace = readings_in_each(points, GLUCOSE.steps_per_unit, bases)
         rows = habits_before(np.array(days), counts, trace.times, trace.values)
         for target, row in zip(targets, rows, strict=True):
             target[:] = row.tobytes()

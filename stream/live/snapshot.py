@@ -69,19 +69,25 @@ def write_changes(stream: Stream, parts: dict[str, bytes | None]) -> None:
 
 
 def whole(stream: Stream) -> dict[str, bytes]:
-    history = stream.history
-    chunks = [*history.chunks(NEVER, FOREVER), *stream.episodes.closing_chunks()]
-    parts = _parts_holding(stream, chunks, _days_to_split(history))
+    parts = _parts_holding(stream, _held_chunks(stream), _days_to_split(stream.recent))
     held = {name: content for name, content in parts.items() if content}
     return held | {f"{stream.signal}/notes": _notes(stream), stream.signal: _head(stream)}
 
 
 def part_names(stream: Stream) -> list[str]:
     """Every part that may have been stored."""
-    history = stream.history
-    chunks = [*history.chunks(NEVER, FOREVER), *stream.episodes.closing_chunks()]
-    stored = _parts_holding(stream, [*chunks, *(history.touched or ())], stream.split_days)
-    return [*stored, f"{stream.signal}/notes", stream.signal]
+    chunks = [*_held_chunks(stream), *(stream.recent.touched or ())]
+    return [*_groups(stream, chunks, stream.split_days), f"{stream.signal}/notes", stream.signal]
+
+
+def _held_chunks(stream: Stream) -> list[int]:
+    return [*stream.history.chunks(NEVER, FOREVER), *stream.episodes.closing_chunks()]
+
+
+def _groups(stream: Stream, chunks: Iterable[int], split_days: tuple[int, ...]) -> dict[str, range]:
+    """The parts that hold these chunks, each with all of its own."""
+    groups = dict.fromkeys(stored_with(chunk, split_days) for chunk in sorted(chunks))
+    return {f"{stream.signal}/{name_of(group)}": group for group in groups}
 
 
 def _days_to_split(history: History) -> tuple[int, ...]:
@@ -92,8 +98,7 @@ def _regroup(stream: Stream, split_days: tuple[int, ...], parts: dict[str, bytes
     """Delete the parts of each day that is to be stored in the other way, and have it rewritten."""
     history, closing = stream.history, stream.episodes.closing_chunks()
     for day in set(split_days).symmetric_difference(stream.split_days):
-        for chunk in chunks_of_day(day):
-            parts[f"{stream.signal}/{name_of(stored_with(chunk, stream.split_days))}"] = None
+        parts.update(dict.fromkeys(_groups(stream, chunks_of_day(day), stream.split_days)))
         for chunk in (*history.chunks(day * DAY_MS, (day + 1) * DAY_MS), *closing):
             if chunk in chunks_of_day(day):
                 history.touch_chunk(chunk * CHUNK_MS)
@@ -103,9 +108,8 @@ def _regroup(stream: Stream, split_days: tuple[int, ...], parts: dict[str, bytes
 def _parts_holding(
     stream: Stream, chunks: Iterable[int], split_days: tuple[int, ...]
 ) -> dict[str, bytes | None]:
-    closing = stream.episodes.closing_chunks()
-    groups = dict.fromkeys(stored_with(chunk, split_days) for chunk in sorted(chunks))
-    return {f"{stream.signal}/{name_of(one)}": _chunk(stream, one, closing) for one in groups}
+    closing, groups = stream.episodes.closing_chunks(), _groups(stream, chunks, split_days)
+    return {name: _chunk(stream, group, closing) for name, group in groups.items()}
 
 
 def read(parts: Mapping[str, bytes], new_stream: Callable[[str], Stream]) -> Iterator[Stream]:
